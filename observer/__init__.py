@@ -1,0 +1,1 @@
+"""Follows each run: retries, escalates, replaces and cleans up."""

@@ -1,0 +1,1 @@
+"""The buffer store: Redis, and its in-memory twin."""

@@ -1,0 +1,1 @@
+"""The message bus: Kafka, and its in-memory twin."""

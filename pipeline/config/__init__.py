@@ -1,0 +1,1 @@
+"""The TOML configuration and its versions."""

@@ -1,0 +1,1 @@
+"""The device buffer and the events, as models and tables."""

@@ -1,0 +1,1 @@
+"""The database: one schema and one text per query, for SQLite and PostgreSQL."""

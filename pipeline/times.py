@@ -1,0 +1,39 @@
+"""Instants are whole microseconds since 1970 inside the code and the database, and ISO 8601 in UTC outside."""
+
+import time
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
+
+SECOND_US = 1_000_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def seconds_to_us(seconds: float) -> int:
+    return round(seconds * SECOND_US)
+
+
+def to_us(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def to_datetime(instant_us: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=instant_us)
+
+
+def parse_time(text: str, zone: tzinfo = UTC) -> int:
+    """Read ISO 8601. A time without an offset is in `zone`. Raises ValueError."""
+    moment = datetime.fromisoformat(text)
+    return to_us(moment if moment.tzinfo else moment.replace(tzinfo=zone))
+
+
+@lru_cache(maxsize=256)
+def format_time(instant_us: int) -> str:
+    """ISO 8601 with `Z`, and only as many decimals as the instant has: none, three or six."""
+    precision = "microseconds" if instant_us % 1000 else "milliseconds" if instant_us % SECOND_US else "seconds"
+    return to_datetime(instant_us).isoformat(timespec=precision)[:-6] + "Z"
+
+
+class SystemClock:
+    def now_us(self) -> int:
+        return time.time_ns() // 1000

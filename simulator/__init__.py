@@ -1,0 +1,1 @@
+"""Devices, faults and virtual time for the real service code."""
