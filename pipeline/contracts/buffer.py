@@ -9,7 +9,8 @@ from pipeline.contracts.fields import CLOSED, Count, Milliseconds, Name, Number,
 from pipeline.contracts.stages import MEASUREMENT_TABLES, STATE_VERSION
 
 if TYPE_CHECKING:
-    StageName = TableName = str
+    StageName = str
+    TableName = str
 else:
     StageName = Literal[tuple(STATE_VERSION)]
     TableName = Literal[MEASUREMENT_TABLES]
