@@ -1,0 +1,1 @@
+"""Simulated meters: what they measure, how they fail, and how they report."""
