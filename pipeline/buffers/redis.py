@@ -1,0 +1,128 @@
+"""The buffer store on Redis."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.exceptions import NoScriptError
+from redis.retry import Retry
+
+from pipeline.contracts.buffer import buffer_key
+from pipeline.errors import InputError, Outage
+from pipeline.ports import Slot, Swap
+
+_BUFFER = buffer_key("")
+_FENCE = "device_run:"
+_TIMEOUT_SEC = 4.0
+_SCAN_KEYS = 5000
+_MISSING = b"\0none"  # an argument cannot be nil, and an empty string is a value
+
+# KEYS holds each device's fence and buffer. ARGV holds the mark of a missing key, then each device's old fence, old
+# buffer, new fence and new buffer. The result lists the devices that were refused, counted from 0.
+_SWAP = """
+local KEYS, ARGV = KEYS, ARGV
+local missing, refused = ARGV[1], {}
+for first = 1, #KEYS, 1000 do  -- unpack takes under 8,000 values
+  local stored = redis.call('MGET', unpack(KEYS, first, math.min(first + 999, #KEYS)))
+  local sets, deletes = {}, {}
+  local function store(key, old, new)
+    if new == old then return end
+    if new == missing then
+      deletes[#deletes + 1] = key
+    else
+      sets[#sets + 1] = key
+      sets[#sets + 1] = new
+    end
+  end
+  for at = 1, #stored, 2 do
+    local key = first + at - 1
+    local fence, buffer = stored[at] or missing, stored[at + 1] or missing
+    local new_fence, new_buffer = ARGV[2 * key + 2], ARGV[2 * key + 3]
+    if fence == ARGV[2 * key] and buffer == ARGV[2 * key + 1] then
+      store(KEYS[key], fence, new_fence)
+      store(KEYS[key + 1], buffer, new_buffer)
+    elseif fence ~= new_fence or buffer ~= new_buffer then
+      refused[#refused + 1] = (key - 1) / 2
+    end
+  end
+  if #sets > 0 then redis.call('MSET', unpack(sets)) end
+  if #deletes > 0 then redis.call('DEL', unpack(deletes)) end
+end
+return refused
+"""
+_SWAP_SHA = hashlib.sha1(_SWAP.encode()).hexdigest()
+
+
+class RedisBuffers:
+    def __init__(self, url: str) -> None:
+        try:
+            self._client: Any = redis.Redis.from_url(
+                url,
+                protocol=2,
+                socket_timeout=_TIMEOUT_SEC,
+                socket_connect_timeout=_TIMEOUT_SEC,
+                retry=Retry(NoBackoff(), 0),
+            )
+        except ValueError:
+            # The error may quote a part of the password.
+            raise InputError("the Redis URL must look like redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]") from None
+
+    def read(self, device_ids: Sequence[str]) -> list[Slot]:
+        if not device_ids:
+            return []
+        with _outages():
+            values = self._client.execute_command("MGET", *_keys(device_ids))
+        return list(map(Slot, values[::2], values[1::2]))
+
+    def swap(self, swaps: Sequence[Swap]) -> list[bool]:
+        if not swaps:
+            return []
+        keys = _keys([swap.device_id for swap in swaps])
+        values = [_MISSING if value is None else value for _, old, new in swaps for value in old + new]
+        with _outages():
+            try:
+                refused = self._client.execute_command("EVALSHA", _SWAP_SHA, len(keys), *keys, _MISSING, *values)
+            except NoScriptError:
+                refused = self._client.execute_command("EVAL", _SWAP, len(keys), *keys, _MISSING, *values)
+        applied = [True] * len(swaps)
+        for index in refused:
+            applied[index] = False
+        return applied
+
+    def device_ids(self) -> list[str]:
+        with _outages():
+            return [key.decode(errors="replace").removeprefix(_BUFFER) for key in self._scan(_BUFFER)]
+
+    def ping(self) -> None:
+        with _outages():
+            self._client.ping()
+
+    def flush(self) -> None:
+        """Delete every buffer and fence, and no other key."""
+        with _outages():
+            keys = self._scan(_BUFFER) + self._scan(_FENCE)
+            for first in range(0, len(keys), _SCAN_KEYS):
+                self._client.delete(*keys[first : first + _SCAN_KEYS])
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _scan(self, prefix: str) -> list[bytes]:
+        # SCAN may return a key twice.
+        return list(dict.fromkeys(self._client.scan_iter(match=f"{prefix}*", count=_SCAN_KEYS)))
+
+
+def _keys(device_ids: Sequence[str]) -> list[str]:
+    return [prefix + device_id for device_id in device_ids for prefix in (_FENCE, _BUFFER)]
+
+
+@contextmanager
+def _outages() -> Iterator[None]:
+    """No stored value can fail these commands, so any refusal is the server's state: LOADING, OOM, READONLY..."""
+    try:
+        yield
+    except redis.RedisError as error:
+        raise Outage(f"Redis: {error}") from error

@@ -1,0 +1,111 @@
+"""What is asked of the broker outside the flow of messages: topics and offsets."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.cimpl import NewTopic
+
+from pipeline.bus.kafka_clients import TIMEOUT_SEC, KafkaClients
+from pipeline.errors import InputError
+from pipeline.ports import Offsets
+
+_CREATE_SEC = 30.0
+_CREATE_POLL_SEC = 0.05
+
+Place = tuple[str, int]
+
+
+class KafkaAdmin:
+    def __init__(self, clients: KafkaClients, *, embedded: bool) -> None:
+        self._clients = clients
+        self._embedded = embedded
+        self._counts: dict[str, int] = {}
+
+    @cached_property
+    def _client(self) -> AdminClient:
+        return self._clients.make(AdminClient, {}, {"allow.auto.create.topics": self._embedded})
+
+    def disconnect(self) -> None:
+        """The next call makes a new client."""
+        vars(self).pop("_client", None)
+
+    def prepare(self, topics: Sequence[str], partitions: int) -> None:
+        deadline_sec = time.monotonic() + _CREATE_SEC
+        # A new topic takes a moment to show in the metadata.
+        while missing := self._look_up(topics):
+            if time.monotonic() > deadline_sec:
+                raise self._clients.outage(f"the topic {missing[0]} did not appear")
+            self._create(missing, self._common_count(topics) or partitions)
+            time.sleep(_CREATE_POLL_SEC)
+        self._common_count(topics)
+
+    def partition_count(self, topic: str) -> int:
+        if topic not in self._counts and self._look_up([topic]):
+            raise self._clients.outage(f"there is no topic {topic}")
+        return self._counts[topic]
+
+    def offsets(self, group: str, topics: Sequence[str]) -> dict[Place, Offsets]:
+        places = [(topic, index) for topic in topics for index in range(self.partition_count(topic))]
+        request = ConsumerGroupTopicPartitions(group, [TopicPartition(*place) for place in places])
+        with self._asking():
+            answer = self._client.list_consumer_group_offsets([request], request_timeout=TIMEOUT_SEC)[group].result()
+            committed = {(place.topic, place.partition): place.offset for place in answer.topic_partitions}
+            ends = self._list_offsets(places, OffsetSpec.latest())
+            behind = [place for place in places if ends[place] not in (0, committed[place])]
+            starts = self._list_offsets(behind, OffsetSpec.earliest())
+        offsets = {}
+        for place, end in ends.items():
+            start = min(starts.get(place, end), end)
+            # A consumer whose commit lies outside the log begins at its start.
+            offsets[place] = Offsets(committed[place] if start <= committed[place] <= end else start, end)
+        return offsets
+
+    def _list_offsets(self, places: Sequence[Place], spec: OffsetSpec) -> dict[Place, int]:
+        if not places:
+            return {}
+        request = {TopicPartition(*place): spec for place in places}
+        answers = self._client.list_offsets(request, request_timeout=TIMEOUT_SEC)
+        return {(place.topic, place.partition): answer.result().offset for place, answer in answers.items()}
+
+    def _look_up(self, topics: Sequence[str]) -> list[str]:
+        """Learn the partition counts, and return the topics that are missing."""
+        with self._asking():
+            if self._embedded:
+                # That broker makes a topic when it is asked for by name.
+                found = {topic: self._client.list_topics(topic, TIMEOUT_SEC).topics[topic] for topic in topics}
+            else:
+                found = self._client.list_topics(timeout=TIMEOUT_SEC).topics
+        self._counts = {
+            **{topic: count for topic, count in self._counts.items() if topic not in topics},
+            **{topic: len(metadata.partitions) for topic, metadata in found.items() if metadata.partitions},
+        }
+        return [topic for topic in topics if topic not in self._counts]
+
+    def _common_count(self, topics: Sequence[str]) -> int | None:
+        examples = {self._counts[topic]: topic for topic in reversed(topics) if topic in self._counts}
+        if len(examples) > 1:
+            counts = ", ".join(f"{topic} has {count}" for count, topic in sorted(examples.items()))
+            raise InputError(f"Cinga's Kafka topics must have the same number of partitions, but {counts}")
+        return next(iter(examples), None)
+
+    def _create(self, topics: Sequence[str], partitions: int) -> None:
+        request = [NewTopic(topic, partitions) for topic in topics]
+        for topic, answer in self._client.create_topics(request, request_timeout=_CREATE_SEC).items():
+            try:
+                answer.result()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise self._clients.outage(f"cannot create {topic}: {error.args[0].str()}") from None
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            self._client.poll(0)  # brings the connection's own errors
+            self.disconnect()
+            raise self._clients.outage(error) from None
