@@ -32,7 +32,7 @@ _NAMES = (*_UNSCALED, *_BEHIND_CT, "RSSI", "STATUS")
 
 
 class Fleet:
-    """Where `time_us` is an array, a result has each of the devices at the first time, then at the second, and so on."""
+    """Where `time_us` is an array, a result has each of the devices at the first time, then at the next."""
 
     def __init__(self, devices: int, seed: int, interval_sec: float = 2, faults: Sequence[MeterFault] = ()) -> None:
         self.interval_sec = interval_sec

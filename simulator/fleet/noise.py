@@ -12,7 +12,7 @@ _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 def derive(keys: Keys, counters: Integers) -> Keys:
     """Output number `counter` of the SplitMix64 sequence that starts at `key`."""
-    mixed = keys + (counters + 1).astype(np.uint64) * _GOLDEN_RATIO
+    mixed: Keys = keys + (counters + 1).astype(np.uint64) * _GOLDEN_RATIO
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return mixed ^ (mixed >> np.uint64(31))

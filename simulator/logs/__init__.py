@@ -1,0 +1,1 @@
+"""Reads files of packets and the logs that meters and spreadsheets write."""

@@ -1,0 +1,114 @@
+"""Settles how a log spells its numbers and times, before any of it is stored. It never guesses."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, tzinfo
+from typing import Generic, TypeVar
+
+from pipeline.errors import InputError
+from simulator.logs.mapfile import LogMap
+from simulator.logs.moments import DateOrder, read_moment
+from simulator.logs.numbers import canonical
+from simulator.logs.source import BadRow, shown
+from simulator.logs.wallclock import instants_us
+
+Choice = TypeVar("Choice", bound=str)
+Sighting = tuple[int, str]  # a line and a cell
+
+_YEAR_FIRST = re.compile(r"\d{4}")  # or Unix time
+_ORDERS: tuple[DateOrder, DateOrder] = ("day first", "month first")
+
+
+@dataclass
+class Question(Generic[Choice]):
+    """Which of two spellings a file uses. A cell that only one of them can read is evidence for it."""
+
+    choices: tuple[Choice, Choice]
+    evidence: dict[Choice, int] = field(default_factory=dict)
+    doubt: Sighting | None = None  # the first cell that the two read differently
+
+    def see(self, line: int, cell: str, first: object, second: object) -> None:
+        """`first` and `second` are what each spelling makes of the cell, or None."""
+        if first == second:
+            return
+        if first is not None and second is not None:
+            self.doubt = self.doubt or (line, cell)
+        else:
+            choice = self.choices[first is None]
+            self.evidence[choice] = self.evidence.get(choice, 0) + 1
+
+    def answer(self, advice: Callable[[str], str]) -> Choice:
+        if self.doubt and len(self.evidence) != 1:
+            line, cell = self.doubt
+            raise InputError(f"line {line}: {shown(cell)} {advice(cell)}")
+        return max(self.choices, key=lambda choice: self.evidence.get(choice, 0))
+
+
+class Survey:
+    def __init__(self, log_map: LogMap, separator: str) -> None:
+        self._map = log_map
+        self._separator = separator
+        self._marks = Question((".", ","))
+        self._orders = Question(_ORDERS)
+
+    @property
+    def settled(self) -> bool:
+        """Whether later rows could change nothing but be bad rows."""
+        return bool((self._map.decimal or self._marks.evidence) and (self._map.time_format or self._orders.evidence))
+
+    def see(self, line: int, time_text: str, numbers: list[str], *, thorough: bool) -> None:
+        """A thorough look goes on after the first evidence, and so notices a file that mixes spellings."""
+        if not self._map.time_format and not _YEAR_FIRST.match(time_text) and (thorough or not self._orders.evidence):
+            day_first, month_first = (_moment(time_text, order) for order in _ORDERS)
+            self._orders.see(line, time_text, day_first, month_first)
+        if not self._map.decimal and (thorough or not self._marks.evidence):
+            for cell in numbers:
+                if ("," in cell or "." in cell) and cell not in self._map.missing:
+                    self._see_number(line, cell)
+
+    def _see_number(self, line: int, cell: str) -> None:
+        # Where commas part the cells, nobody writes a thousand as 1.000.
+        by_comma = None if self._separator == "," and "," not in cell else canonical(cell, ",")
+        self._marks.see(line, cell, canonical(cell, "."), by_comma)
+
+    def decimal_mark(self) -> str:
+        return self._map.decimal or self._marks.answer(
+            lambda _: 'could have a decimal mark or a thousands separator; set decimal = "." or "," in the map'
+        )
+
+    def date_order(self) -> DateOrder:
+        return self._orders.answer(_date_advice)
+
+
+def _moment(text: str, order: DateOrder) -> datetime | None:
+    try:
+        return read_moment(text, None, order)
+    except BadRow:
+        return None
+
+
+def _date_advice(text: str) -> str:
+    """Suggest formats in the text's own punctuation."""
+    codes = ["%d", "%m", "%Y", "%I" if re.search("[AP]M", text, re.I) else "%H", "%M", "%S", "%f"]
+    day_first = re.sub(r"\d+", lambda _: codes.pop(0) if codes else "", re.sub(r"(?<=:\d\d)( ?)[+-].*", r"\1%z", text))
+    day_first = re.sub("[AP]M", "%p", day_first, flags=re.I)
+    month_first = day_first.replace("%m", "%d").replace("%d", "%m", 1)
+    return f'could be day or month first; set time_format = "{day_first}" or "{month_first}" in the map'
+
+
+def check_start(line: int, moments: list[datetime], zone: tzinfo) -> None:
+    """A log that starts in the repeated hour must show the clock going back, or else the map must say which it is."""
+    previous = None
+    for moment in moments:
+        earlier_us, later_us = instants_us(moment, zone)
+        if earlier_us == later_us:
+            break
+        if previous and (moment == previous or previous - moment >= timedelta(microseconds=later_us - earlier_us) / 2):
+            return
+        previous = moment
+    if previous:
+        raise InputError(
+            f"line {line}: {moments[0]} came twice in {zone}, as summer time ended; "
+            'set starts_in_repeated_hour = "first" or "second" in the map'
+        )
