@@ -41,9 +41,9 @@ class KafkaBus:
     def publish(self, messages: Sequence[Message]) -> None:
         if not messages:
             return
-        if self._producer is None:
-            self._producer = self._new_producer()
         try:
+            if self._producer is None:
+                self._start_producer(messages[0].topic)
             self._send(messages)
         except (KafkaException, TimeoutError) as error:
             # A new producer has nothing queued, and no fatal error.
@@ -63,10 +63,12 @@ class KafkaBus:
         self._drop_producer()
         self._admin.disconnect()
 
-    def _new_producer(self) -> Producer:
+    def _start_producer(self, topic: str) -> None:
         failures = self._failures = []
         required = {**_REQUIRED, "on_delivery": lambda error, _message: failures.append(error)}
-        return self._clients.make(Producer, _TUNING, required)
+        self._producer = self._clients.make(Producer, _TUNING, required)
+        # An answer from the broker makes it ask for its producer id now, and not at its next timer.
+        self._producer.list_topics(topic, TIMEOUT_SEC)
 
     def _send(self, messages: Sequence[Message]) -> None:
         produce = self._producer.produce

@@ -4,9 +4,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition, admin
+from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from pipeline.bus.kafka_clients import TIMEOUT_SEC, KafkaClients
@@ -15,6 +16,9 @@ from pipeline.ports import Offsets
 
 _CREATE_SEC = 30.0
 _CREATE_POLL_SEC = 0.05
+# After a broker's restart, a client that bootstraps again goes on asking the coordinator that it has just discarded.
+_TUNING = {"metadata.recovery.strategy": "none"}
+_OFFSET_SPEC: Any = admin.OffsetSpec  # type: ignore[attr-defined]
 
 Place = tuple[str, int]
 
@@ -27,7 +31,7 @@ class KafkaAdmin:
 
     @cached_property
     def _client(self) -> AdminClient:
-        return self._clients.make(AdminClient, {}, {"allow.auto.create.topics": self._embedded})
+        return self._clients.make(AdminClient, _TUNING, {"allow.auto.create.topics": self._embedded})
 
     def disconnect(self) -> None:
         """The next call makes a new client."""
@@ -54,9 +58,9 @@ class KafkaAdmin:
         with self._asking():
             answer = self._client.list_consumer_group_offsets([request], request_timeout=TIMEOUT_SEC)[group].result()
             committed = {(place.topic, place.partition): place.offset for place in answer.topic_partitions}
-            ends = self._list_offsets(places, OffsetSpec.latest())
+            ends = self._list_offsets(places, _OFFSET_SPEC.latest())
             behind = [place for place in places if ends[place] not in (0, committed[place])]
-            starts = self._list_offsets(behind, OffsetSpec.earliest())
+            starts = self._list_offsets(behind, _OFFSET_SPEC.earliest())
         offsets = {}
         for place, end in ends.items():
             start = min(starts.get(place, end), end)
@@ -64,7 +68,7 @@ class KafkaAdmin:
             offsets[place] = Offsets(committed[place] if start <= committed[place] <= end else start, end)
         return offsets
 
-    def _list_offsets(self, places: Sequence[Place], spec: OffsetSpec) -> dict[Place, int]:
+    def _list_offsets(self, places: Sequence[Place], spec: object) -> dict[Place, int]:
         if not places:
             return {}
         request = {TopicPartition(*place): spec for place in places}

@@ -34,7 +34,6 @@ class KafkaClients:
             "log_level": 0,  # its log goes straight to stderr; what matters also comes to the error callback
             "error_cb": self.note,
             "socket.nagle.disable": True,
-            "enable.sparse.connections": False,  # or a producer's first message waits 0.5 s for its id
             "reconnect.backoff.max.ms": 1000,
             "enable.metrics.push": False,
             **tuning,
