@@ -1,5 +1,6 @@
 """What ingest makes of the bytes that a device sends."""
 
+from hashlib import blake2b
 from typing import NamedTuple
 
 
@@ -15,3 +16,7 @@ class Packet(NamedTuple):
 class Reject(NamedTuple):
     reason: str
     packet: bytes  # as it came
+
+
+def digest_of(content: bytes) -> int:
+    return int.from_bytes(blake2b(content, digest_size=8).digest(), signed=True)

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError, field_validator
 
-from pipeline.config.device import Section
 from pipeline.config.metering import Metering, normal_device_id
+from pipeline.config.section import Section
 from pipeline.errors import InputError, describe
 
 Seconds = Annotated[float, Field(gt=0, le=1e7, strict=True)]
@@ -21,7 +21,6 @@ class ObserverSettings(Section):
     backoff_sec: Annotated[list[Annotated[float, Field(ge=0, le=1e7)]], Field(min_length=1)] = [5, 15, 45]
     stage_timeout_sec: Seconds = 30
     stale_timeout_sec: Seconds = 420
-    traces: bool = True
 
 
 class IngestSettings(Section):
@@ -37,7 +36,7 @@ class RunnerSettings(Section):
 
 class RetentionSettings(Section):
     ledger_days: Days = 90
-    trace_hours: Days = 24
+    traces: Annotated[int, Field(ge=0, strict=True)] = 100_000  # of the newest runs; 0 turns tracing off
 
 
 class Config(Section):

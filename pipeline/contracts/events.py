@@ -62,7 +62,7 @@ class Duplicate(TypedDict):
 
 @with_config(CLOSED)
 class Replaced(TypedDict):
-    old_stream_id: Count | None  # None when the buffer was missing or unreadable
+    old_stream_id: Count
     new_stream_id: Count
     old_status: Name
     stale_timeout_sec: Number

@@ -26,13 +26,18 @@ FINGERPRINTS = Table(
     {"device_id": "text", "device_time_us": "integer", "digest": "integer", "stream_id": "integer"},
     key=("device_id", "device_time_us", "digest"),
 )
-REJECTS = Table("rejects", {"id": "integer", "received_us": "integer", "reason": "text", "packet": "blob"}, key=("id",))
+REJECTS = Table(
+    "rejects",
+    {"id": "integer", "received_us": "integer", "reason": "text", "packet": "blob", "digest": "integer"},
+    key=("id",),
+    indexes=(("digest",),),
+)
 WAITING = Table(
     "waiting", {"device_id": "text", "turn": "integer", "stream_id": "integer"}, key=("device_id", "turn", "stream_id")
 )
 HOLDERS = Table(
     "holders",
-    {**_RUN, "admitted_us": "integer", "ending": "text", "again": "integer", "lifecycle": "json"},
+    {**_RUN, "admitted_us": "integer", "ending": "json", "again": "integer", "lifecycle": "json"},
     key=("device_id",),
 )
 FAILED = Table(
@@ -41,7 +46,7 @@ FAILED = Table(
     key=("stream_id",),
 )
 
-# The observer's records. Their keys start with the stream, so that one reading's history needs no other index.
+# The observer's records. A key that starts with the stream finds one reading's history without another index.
 
 RUNS = Table(
     "runs",
@@ -71,11 +76,8 @@ EVENT_LOG = Table(
     },
     key=("stream_id", "trace_id", "event"),
 )
-TRACES = Table(
-    "traces",
-    {"stream_id": "integer", "trace_id": "text", "ended_us": "integer", "timeline": "json", "buffer": "blob"},
-    key=("stream_id", "trace_id"),
-)
+TRACES = Table("traces", {"trace_id": "text", "timeline": "json", "buffer": "blob"}, key=("trace_id",))
+OUTBOX = Table("outbox", {"id": "text", "created_us": "integer", "endings": "blob"}, key=("id",))
 WORKERS = Table(
     "workers",
     {"service": "text", "host": "text", "pid": "integer", "seen_us": "integer", "report": "json"},
@@ -92,8 +94,51 @@ VALUE_TABLES = {
     for name in (*MEASUREMENT_TABLES, *SYNTHESIS_TABLES)
 }
 
+# A sample's `data` is its values as little-endian doubles, and its layout lists their names.
+WINDOW_SAMPLES = Table(
+    "window_samples",
+    {**_READING, "layout": "integer", "data": "blob", "counter": "blob"},
+    key=("device_id", "device_time_us", "stream_id"),
+)
+WINDOW_LAYOUTS = Table(
+    "window_layouts", {"device_id": "text", "layout": "integer", "names": "json"}, key=("device_id", "layout")
+)
+WINDOWS = Table(
+    "windows",
+    {
+        "device_id": "text", "start_us": "integer", "samples": "integer", "first_us": "integer", "last_us": "integer",
+        "names": "json", "statistics": "blob", "power": "blob",
+    },
+    key=("device_id", "start_us"),
+)  # fmt: skip
+WINDOW_COUNTERS = Table(
+    "window_counters",
+    {"device_id": "text", "start_us": "integer", "state": "json", "spans": "json"},
+    key=("device_id", "start_us"),
+)
+WINDOW_DEVICES = Table(
+    "window_devices",
+    {
+        "device_id": "text", "timezone": "text", "oldest_us": "integer", "newest_us": "integer", "silent_us": "integer",
+        "previous_us": "integer", "layout": "integer", "open_samples": "integer", "open_windows": "json",
+    },
+    key=("device_id",),
+)  # fmt: skip
+
+RULE_STATES = Table(
+    "rule_states",
+    {"device_id": "text", "newest_us": "integer", "trace_id": "text", "rules": "json", "events": "json"},
+    key=("device_id",),
+)
+ALARMS = Table(
+    "alarms",
+    {**_READING, "rule": "text", "event_type": "text", "variable": "text", "value": "real"},
+    key=("device_id", "device_time_us", "rule"),
+)
+
 TABLES = (
     TALLY, CONFIGS, PACKETS, FINGERPRINTS, REJECTS, WAITING, HOLDERS, FAILED,
-    RUNS, EVENT_LOG, TRACES, WORKERS,
+    RUNS, EVENT_LOG, TRACES, OUTBOX, WORKERS,
     STREAMS, *VALUE_TABLES.values(),
+    WINDOW_SAMPLES, WINDOW_LAYOUTS, WINDOWS, WINDOW_COUNTERS, WINDOW_DEVICES, RULE_STATES, ALARMS,
 )  # fmt: skip

@@ -1,0 +1,53 @@
+"""Makes a lost buffer again by folding the stages' own functions over the stored packet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.config.versions import ConfigVersions
+from pipeline.contracts.buffer import DeviceBuffer
+from pipeline.contracts.stages import POSITION
+from pipeline.guard import Guard
+from pipeline.ledger.admission import first_buffers
+from pipeline.ledger.holders import holders_of
+from pipeline.ports import Ports, Transaction
+from pipeline.runs import Run
+from pipeline.stage import Reading, Stage
+
+
+@dataclass
+class Rebuilder:
+    ports: Ports
+    stages: Sequence[Stage]
+
+    def __post_init__(self) -> None:
+        self._configs = ConfigVersions(self.ports.db)
+        self._guards = {stage.name: Guard(stage.name) for stage in self.stages}
+
+    def rebuild(self, versions: dict[Run, int]) -> dict[Run, DeviceBuffer]:
+        """For each run that is still open, its buffer at the version asked for.
+
+        If a stage's function fails, the buffer stops short, and that stage is the one to ask.
+        """
+        now_us = self.ports.clock.now_us()
+        settings = {run: self._configs.of(run) for run in versions}
+        rebuilt = {}
+        with self.ports.db.read() as tx:
+            holders = holders_of(tx, {run.device_id: None for run in versions})
+            runs = [holder.run for holder in holders if holder.run in versions and holder.ending is None]
+            buffers = first_buffers(tx, runs)
+            for run in runs:
+                buffer = buffers[run.stream_id]
+                for stage in self.stages:
+                    if POSITION[stage.name] == buffer["state_version"] < versions[run]:
+                        reading = Reading(buffer, run.trace_id, run.stream_id, settings[run], now_us)
+                        buffer = self._advance(tx, stage, buffer, reading)
+                rebuilt[run] = buffer
+        return rebuilt
+
+    def _advance(self, tx: Transaction, stage: Stage, buffer: DeviceBuffer, reading: Reading) -> DeviceBuffer:
+        if stage.load is not None:
+            [reading.state] = stage.load(tx, [reading])
+        try:
+            return self._guards[stage.name].advance(buffer, stage.apply(reading), reading.now_us, 0)
+        except Exception:
+            return buffer

@@ -1,0 +1,123 @@
+"""`--record`: one JSON line for each message published and each buffer write that succeeded."""
+
+import fcntl
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import orjson
+
+from pipeline.contracts.buffer import buffer_key
+from pipeline.errors import InputError
+from pipeline.ports import BufferStore, Bus, Consumer, Message, Offsets, Ports, Slot, Swap
+
+Line = dict[str, Any]
+
+
+class Recording(Protocol):
+    def turn(self) -> AbstractContextManager[list[Line]]:
+        """Lines added to the list are recorded when the block ends, and no other service's come in between."""
+
+
+class FileRecording:
+    """Several processes may append to one file."""
+
+    def __init__(self, path: Path, *, fresh: bool) -> None:
+        try:
+            self._file = path.open("ab", buffering=0)
+            if fresh and self._file.seekable():
+                self._file.truncate(0)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
+
+    @contextmanager
+    def turn(self) -> Iterator[list[Line]]:
+        lines: list[Line] = []
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+        try:
+            yield lines
+            self._file.write(b"".join(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE) for line in lines))
+        finally:
+            fcntl.flock(self._file, fcntl.LOCK_UN)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _json_or_text(value: bytes) -> Any:
+    try:
+        return orjson.loads(value)
+    except orjson.JSONDecodeError:
+        return value.decode(errors="replace")
+
+
+def message_line(message: Message) -> Line:
+    return {
+        "topic": message.topic,
+        "key": None if message.key is None else message.key.decode(errors="replace"),
+        "headers": dict(message.headers),
+        "value": _json_or_text(message.value),
+    }
+
+
+def buffer_line(device_id: str, service: str, slot: Slot) -> Line:
+    return {
+        "buffer": buffer_key(device_id),
+        "service": service,
+        "fence": None if slot.fence is None else slot.fence.decode(errors="replace"),
+        "value": None if slot.buffer is None else _json_or_text(slot.buffer),
+    }
+
+
+class RecordedBus:
+    def __init__(self, bus: Bus, recording: Recording) -> None:
+        self._bus = bus
+        self._recording = recording
+
+    def publish(self, messages: Sequence[Message]) -> None:
+        # Recorded first, or its consumer could get into the file ahead of it.
+        with self._recording.turn() as lines:
+            lines += map(message_line, messages)
+        self._bus.publish(messages)
+
+    def consumer(self, group: str, topics: Sequence[str]) -> Consumer:
+        return self._bus.consumer(group, topics)
+
+    def offsets(self, group: str, topics: Sequence[str]) -> dict[tuple[str, int], Offsets]:
+        return self._bus.offsets(group, topics)
+
+    def close(self) -> None:
+        self._bus.close()
+
+
+class RecordedBuffers:
+    def __init__(self, buffers: BufferStore, recording: Recording, service: str) -> None:
+        self._buffers = buffers
+        self._recording = recording
+        self._service = service
+
+    def swap(self, swaps: Sequence[Swap]) -> list[bool]:
+        with self._recording.turn() as lines:
+            applied = self._buffers.swap(swaps)
+            for (device_id, old, new), swapped in zip(swaps, applied, strict=True):
+                if swapped and old.buffer != new.buffer:
+                    lines.append(buffer_line(device_id, self._service, new))
+        return applied
+
+    def read(self, device_ids: Sequence[str]) -> list[Slot]:
+        return self._buffers.read(device_ids)
+
+    def device_ids(self) -> list[str]:
+        return self._buffers.device_ids()
+
+    def close(self) -> None:
+        self._buffers.close()
+
+
+def recorded(ports: Ports, recording: Recording | None, service: str) -> Ports:
+    if recording is None:
+        return ports
+    buffers = RecordedBuffers(ports.buffers, recording, service)
+    return replace(ports, bus=RecordedBus(ports.bus, recording), buffers=buffers)
