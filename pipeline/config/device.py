@@ -6,14 +6,13 @@ from functools import cached_property
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from pipeline.catalogue import REGISTERS, VARIABLES, Ratio
+from pipeline.config.rules import RuleBook, RuleSettings, build_rules
+from pipeline.config.section import Section
+from pipeline.formulas import Formulas, compile_formulas
 from pipeline.times import to_us
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 def _parse_ratio(written: Any) -> Any:
@@ -44,6 +43,7 @@ def _check_adjustable(adjustments: dict[str, float]) -> dict[str, float]:
 
 
 TransformerRatio = Annotated[float, BeforeValidator(_parse_ratio), Field(gt=0, le=1e9, strict=True)]
+Positive = Annotated[float, Field(gt=0, le=1e18, strict=True)]
 ZoneName = Annotated[str, AfterValidator(_check_zone)]
 Adjustments = Annotated[dict[str, Annotated[float, Field(ge=-1e12, le=1e12)]], AfterValidator(_check_adjustable)]
 
@@ -81,6 +81,15 @@ class Calibration:
         return (self.ct_ratio if Ratio.CT in ratio else 1.0) * (self.vt_ratio if Ratio.VT in ratio else 1.0)
 
 
+def _formulas_of(keys: dict[str, Any]) -> Formulas:
+    return compile_formulas(tuple(keys["formulas"].items()), tuple(keys.get("variables", ())))
+
+
+def _rules_of(keys: dict[str, Any]) -> RuleBook:
+    known = {*VARIABLES, *keys["variables"], *_formulas_of(keys).names}
+    return build_rules(keys["rules"], keys["nominal_voltage"], keys["nominal_frequency"], known)
+
+
 class DeviceSettings(Section):
     ct_ratio: TransformerRatio = 1
     vt_ratio: TransformerRatio = 1
@@ -88,6 +97,35 @@ class DeviceSettings(Section):
     offset: Adjustments = {}
     changes: list[Change] = []
     timezone: ZoneName = "UTC"
+    max_power_w: Positive = 10e6
+    counter_modulus: Positive | None = None  # in the counter's raw values
+    silence_sec: Annotated[Positive, Field(le=1e8)] = 600
+    nominal_voltage: Positive = 230  # phase to neutral, on the primary side
+    nominal_frequency: Annotated[Positive, Field(ge=10)] = 50
+    variables: list[str] = []  # what the device sends beyond the catalogue
+    formulas: dict[str, str] = {}
+    rules: dict[str, RuleSettings] = {}
+
+    @field_validator("formulas")
+    @classmethod
+    def _check_formulas(cls, formulas: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        _formulas_of(info.data | {"formulas": formulas})
+        return formulas
+
+    @field_validator("rules")
+    @classmethod
+    def _check_rules(cls, rules: dict[str, RuleSettings], info: ValidationInfo) -> dict[str, RuleSettings]:
+        if info.data.keys() >= {"nominal_voltage", "nominal_frequency", "variables", "formulas"}:
+            _rules_of(info.data | {"rules": rules})
+        return rules
+
+    @cached_property
+    def compiled_formulas(self) -> Formulas:
+        return _formulas_of(vars(self))
+
+    @cached_property
+    def rule_book(self) -> RuleBook:
+        return _rules_of(vars(self))
 
     @cached_property
     def zone(self) -> ZoneInfo:

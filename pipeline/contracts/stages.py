@@ -34,7 +34,8 @@ STEPS = (
     Step("synthesis", "synthesized", "synth.ready.v1", "synth.failed.v1",
          "cinga.synthesis.retry", "synthesis_time", SYNTHESIS_TABLES),
     Step("window", "windowed", "window.ready.v1", "window.failed.v1",
-         "cinga.window.retry", tables=("windows", "window_samples", "window_devices")),
+         "cinga.window.retry",
+         tables=("windows", "window_samples", "window_layouts", "window_counters", "window_devices")),
     Step("rule", None, "rule.completed.v1", "rule.failed.v1",
          "cinga.rule.retry", tables=("rule_states", "alarms")),
 )  # fmt: skip

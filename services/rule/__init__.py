@@ -1,0 +1,47 @@
+"""Rule: judges each reading that is its device's newest, and logs the alarms that it triggers or resets."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from pipeline.ports import Row, Transaction
+from pipeline.sql.schema import ALARMS, RULE_STATES
+from pipeline.stage import Outcome, Reading, Stage
+from services.rule.alarms import Event, judge
+
+_STATE = "SELECT device_id, newest_us, trace_id, rules, events FROM rule_states WHERE device_id = ?"
+
+
+def load_states(tx: Transaction, readings: Sequence[Reading]) -> list[Row | None]:
+    states = {row[0]: row for row in tx.query_each(_STATE, [(reading.device_id,) for reading in readings])}
+    return [states.get(reading.device_id) for reading in readings]
+
+
+def evaluate(reading: Reading) -> Outcome:
+    device_id, time_us = reading.device_id, reading.device_time_us
+    states = {}
+    if reading.state:
+        _, newest_us, trace_id, stored_states, stored_events = reading.state
+        if time_us <= newest_us:
+            # A repeat of the same run says again what it said, in case that was never published.
+            repeated = stored_events and trace_id == reading.trace_id
+            return Outcome(data=_data([Event(*event) for event in orjson.loads(stored_events)] if repeated else []))
+        if stored_states:
+            states = orjson.loads(stored_states)
+
+    events = judge(reading.settings.rule_book, states, reading.measurements | reading.synthesized, time_us)
+    state_row = device_id, time_us, reading.trace_id, _json(states), _json([tuple(event) for event in events])
+    alarms = [(ALARMS, (reading.stream_id, device_id, time_us, *event)) for event in events]
+    return Outcome(rows=[(RULE_STATES, state_row), *alarms], data=_data(events))
+
+
+def _json(value: object) -> str | None:
+    return orjson.dumps(value).decode() if value else None
+
+
+def _data(events: list[Event]) -> dict[str, Any]:
+    return {"result": "success", "alarms": [event._asdict() for event in events]}
+
+
+STAGE = Stage("rule", evaluate, load_states)
