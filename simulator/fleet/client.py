@@ -43,7 +43,7 @@ class IngestClient:
         self, body: bytes, stop: Stop | None = None, content_type: str = "application/json"
     ) -> Answer | None:
         """Any status but 408, 429 and 5xx is an answer. None means that `stop` was set first."""
-        stop = stop or threading.Event()
+        stop = threading.Event() if stop is None else stop
         pause_sec = _FIRST_PAUSE_SEC
         while True:
             asked_sec = 0
