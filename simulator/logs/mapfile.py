@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from pipeline.catalogue import VARIABLES
-from pipeline.config.device import Section
+from pipeline.config.section import Section
 from pipeline.config.file import read_toml
 from pipeline.errors import InputError, describe
 

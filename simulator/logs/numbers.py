@@ -27,6 +27,8 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def canonical(cell: str, mark: str) -> str | None:
     """The number as Python spells it, if the cell is one with this decimal mark."""
+    if len(cell) <= _MAX_CHARS and cell.isascii() and cell.replace(mark, "", 1).isdigit():  # nearly every cell
+        return cell.replace(mark, ".") if mark in cell else cell + "."
     if not cell.isascii():
         cell = cell.translate(_TYPOGRAPHY)
     match = _PATTERNS[mark].fullmatch(cell) if len(cell) <= _MAX_CHARS else None
