@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from pipeline.errors import InputError
-from pipeline.ports import Transaction
+from pipeline.ports import Database, Transaction
 from pipeline.sql.schema import TABLES, TALLY
 from pipeline.sql.table import Table
 
@@ -22,6 +22,10 @@ _VERSIONS = Table("schema_versions", {"version": "integer", "applied_us": "integ
 def _create_tables(tx: SchemaTransaction, now_us: int) -> None:
     for table in (_VERSIONS, *TABLES):
         tx.create(table)
+    _open_ledger(tx, now_us)
+
+
+def _open_ledger(tx: Transaction, now_us: int) -> None:
     # Run numbers start at the clock, so that a new ledger outranks what an older one left in Redis and Kafka.
     first = {"id": 1, "last_run": now_us}
     tx.insert(TALLY, [tuple(first.get(column, 0) for column in TALLY.columns)])
@@ -46,3 +50,11 @@ def migrate(tx: SchemaTransaction, now_us: int) -> None:
     for version in range(stored_version(tx), len(MIGRATIONS)):
         MIGRATIONS[version](tx, now_us)
         tx.insert(_VERSIONS, [(version + 1, now_us)])
+
+
+def erase(db: Database, now_us: int) -> None:
+    """Empty every table, for `--fresh`."""
+    with db.write() as tx:
+        for table in TABLES:
+            tx.execute(f"DELETE FROM {table.name}")
+        _open_ledger(tx, now_us)

@@ -1,0 +1,3 @@
+from cinga.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""The `cinga` command. A subcommand's module is imported only when it is called, which keeps `--help` instant."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from cinga.secrets import hide_secret_arguments
+from pipeline.errors import InputError, Outage, WorkError
+
+# Each name is a module in `cinga.commands` that defines `command`.
+COMMANDS = {
+    "run": "Start the whole pipeline, with simulated devices.",
+    "service": "Run one service against outside servers.",
+    "status": "Show the services and the counts of readings.",
+    "replay": "Send a file of packets or a meter's log through the pipeline.",
+    "export": "Write a table to standard output.",
+    "redrive": "Run permanently failed readings again.",
+    "reprocess": "Recompute stored readings under the present configuration.",
+    "validate": "Check buffers, events or a recording against the contracts.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"cinga.commands.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (InputError, WorkError, Outage) as error:
+            click.echo(f"cinga: {error}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="cinga")
+def cli() -> None:
+    """A three-phase energy-meter pipeline, with a simulator that feeds it readings and faults."""
+
+
+def main() -> None:
+    hide_secret_arguments(sys.argv[1:])
+    cli(prog_name="cinga")

@@ -1,0 +1,73 @@
+"""`cinga reprocess`"""
+
+from array import array
+from contextlib import closing
+from datetime import tzinfo
+
+import click
+
+from cinga.deployment import Deployment
+from cinga.options import with_deployment
+from cinga.rerun import report_failures, run_again
+from cinga.settings import apply_settings
+from pipeline.config.metering import normal_device_id
+from pipeline.config.versions import ConfigVersions
+from pipeline.errors import InputError
+from pipeline.ledger.requeue import requeue
+from pipeline.ports import Database
+from pipeline.times import format_time, parse_time
+
+
+@click.command("reprocess")
+@click.option("--device", required=True, metavar="ID", help="The device whose readings are recomputed.")
+@click.option("--from", "start", metavar="TIME", help="The first device time, included.")
+@click.option("--to", "end", metavar="TIME", help="The last device time, excluded.")
+@with_deployment
+def command(deployment: Deployment, device: str, start: str | None, end: str | None) -> None:
+    """Run a device's stored packets again under --config, and return when that is done.
+
+    A running pipeline uses the new settings from then on. It is safe to interrupt this and to repeat it.
+    """
+    device_id = normal_device_id(device)
+    with closing(deployment.open_db()) as db:
+        metering = deployment.config.metering if deployment.config_source else ConfigVersions(db).newest()
+        zone = metering.for_device(device_id).zone
+        span = (_instant_us("--from", start, zone, 0), _instant_us("--to", end, zone, 2**62))
+        _stored_streams(db, device_id, *span)  # a refusal leaves the settings as they were
+        version = apply_settings(deployment, db)
+        stream_ids = _stored_streams(db, device_id, *span)  # with those that came before the settings changed
+        failures = run_again(deployment, db, stream_ids, requeue)
+    click.echo(f"Reprocessed {len(stream_ids):,} readings of {device_id} under settings version {version}.")
+    report_failures(failures)
+
+
+def _instant_us(option: str, written: str | None, zone: tzinfo, default_us: int) -> int:
+    try:
+        return default_us if written is None else parse_time(written, zone)
+    except ValueError:
+        raise InputError(f"{option} {written} is not a time such as 2026-03-12T09:49:58Z") from None
+
+
+def _stored_streams(db: Database, device_id: str, from_us: int, to_us: int) -> "array[int]":
+    """In device-time order."""
+    stream_ids, pruned_until_us = array("q"), None
+    with db.read() as tx:
+        for time_us, stream_id in tx.stream(
+            "SELECT f.device_time_us, p.stream_id FROM fingerprints f LEFT JOIN packets p ON p.stream_id = f.stream_id"
+            " WHERE f.device_id = ? AND f.device_time_us >= ? AND f.device_time_us < ?"
+            " ORDER BY f.device_time_us, f.digest",
+            device_id,
+            from_us,
+            to_us,
+        ):
+            if stream_id is None:
+                pruned_until_us = time_us
+            else:
+                stream_ids.append(stream_id)
+    if pruned_until_us is not None:
+        raise InputError(
+            f"retention has pruned packets of {device_id} up to {format_time(pruned_until_us)}: pass a later --from"
+        )
+    if not stream_ids:
+        raise InputError(f"{device_id} has no stored reading in that range")
+    return stream_ids

@@ -1,0 +1,1 @@
+"""The process runtime: one supervised OS process for each service."""

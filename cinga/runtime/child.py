@@ -1,0 +1,55 @@
+"""The supervisor's children start here: `python -m cinga.runtime.child NAME`."""
+
+import os
+import socket
+import sys
+import threading
+from pathlib import Path
+
+from cinga.runtime.launch import Launch
+from cinga.runtime.logs import log_as
+from cinga.runtime.signals import stop_on_signals
+
+
+def _exit_with_the_supervisor() -> None:
+    os.read(0, 1)
+    os._exit(0)
+
+
+def _run_service(name: str, launch: Launch, stop: threading.Event) -> None:
+    from cinga.runtime.host import Host
+    from pipeline.ports import Ports
+    from services.registry import load_stand_in
+    from simulator.recording import FileRecording, recorded
+
+    deployment = launch.deployment()
+
+    def open_ports() -> Ports:
+        recording = FileRecording(Path(launch.record), fresh=False) if launch.record else None
+        return recorded(deployment.open_ports(), recording, name)
+
+    stand_ins = [load_stand_in(Path(path)) for path in launch.stand_ins]
+    listener = socket.socket(fileno=launch.ingest_descriptor) if name == "ingest" else None
+    Host(name, open_ports, deployment.config, stand_ins, stop).serve(listener, launch.token)
+
+
+def _run_fleet(launch: Launch, stop: threading.Event) -> None:
+    from simulator.fleet.model import Fleet
+    from simulator.fleet.poster import run_fleet
+
+    run_fleet(Fleet(launch.devices, launch.seed, launch.interval_sec), launch.ingest_url, stop, launch.token)
+
+
+def main(name: str) -> None:
+    threading.Thread(target=_exit_with_the_supervisor, daemon=True).start()
+    stop = stop_on_signals()
+    log_as(name)
+    launch = Launch.received()
+    if name == "fleet":
+        _run_fleet(launch, stop)
+    else:
+        _run_service(name, launch, stop)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

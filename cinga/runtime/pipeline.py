@@ -1,0 +1,204 @@
+"""A whole pipeline on real processes, as `cinga run`, the demo, live scenarios and the benchmarks start it."""
+
+import re
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cinga.deployment import Deployment, Running, reachable
+from cinga.heartbeats import live_heartbeats
+from cinga.runtime.launch import Launch
+from cinga.runtime.listening import listen, url_of
+from cinga.runtime.logs import shared_log
+from cinga.runtime.supervisor import Child, Supervisor
+from cinga.settings import apply_settings
+from pipeline.contracts.stages import SERVICE_NAMES, TOPICS
+from pipeline.errors import InputError, Outage, WorkError
+from pipeline.ledger.tally import Tally, read_tally
+from pipeline.sql.migrations import erase
+from pipeline.times import SystemClock
+from services.registry import load_stand_in
+from simulator.recording import FileRecording
+
+_START_SEC = 60
+_DRAIN_SEC = 5
+_ADDRESS = re.compile(r"[\d.]+:\d+")
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    devices: int = 0
+    interval_sec: float = 2
+    seed: int = 1
+    host: str = "127.0.0.1"
+    port: int = 0
+    console_port: int = 0
+    token: str | None = None
+    workers: int = 1
+    partitions: int = 4
+    fresh: bool = False
+    record: Path | None = None
+    stand_ins: Sequence[Path] = ()
+    without: Sequence[str] = ()  # services that the user runs
+
+
+class ProcessPipeline:
+    """Entering starts every process and waits until each reports. Leaving stops them all."""
+
+    def __init__(self, deployment: Deployment, options: RunOptions) -> None:
+        self.deployment = deployment  # once entered, with the embedded servers' addresses
+        self.options = options
+        self.log_path = deployment.data_dir / "cinga.log"
+        self._exits = ExitStack()
+        self._announcing = threading.Lock()
+
+    def __enter__(self) -> "ProcessPipeline":
+        self._check_options()
+        with ExitStack() as exits:
+            self._exits = exits
+            self._start()
+            self._exits = exits.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exits.close()
+
+    def finish(self) -> Tally:
+        """Stop the fleet, and give the readings under way a moment to complete."""
+        self.supervisor.stop({"fleet"})
+        self.drain(_DRAIN_SEC)
+        return self.tally()
+
+    def tally(self) -> Tally:
+        with self.db.read() as tx:
+            return read_tally(tx)
+
+    def drain(self, timeout_sec: float) -> bool:
+        """Wait until no reading waits or is in progress. False if the time ran out."""
+        deadline = time.monotonic() + timeout_sec
+        while time.monotonic() < deadline:
+            with suppress(Outage):
+                if not self.tally().unfinished:
+                    return True
+            time.sleep(0.05)
+        return False
+
+    def _check_options(self) -> None:
+        self.deployment = replace(
+            self.deployment, config_source=self.deployment.config_source and self.deployment.config
+        )
+        if self.options.workers > 1 and not self.deployment.kafka:
+            raise InputError("--workers needs --kafka: the built-in broker is too slow to hand partitions over")
+        for path in self.options.stand_ins:
+            load_stand_in(path)
+
+    def _start(self) -> None:
+        options, given, enter = self.options, self.deployment, self._exits.enter_context
+        enter(given.locked())
+        ingest = enter(listen(options.host, options.port, "--port", options.token))
+        console = enter(listen("127.0.0.1", options.console_port, "--console-port"))
+        self.supervisor = enter(closing(Supervisor(enter(shared_log(self.log_path)), self._announce)))
+        broker = None if given.kafka else self._start_server("broker")
+        redis = None if given.redis else self._start_server("redis")
+        if options.record:
+            FileRecording(options.record, fresh=True).close()
+        with reachable():
+            self._prepare_database()
+            self.deployment = replace(
+                given,
+                kafka=given.kafka or self._address_of(broker),
+                redis=given.redis or f"redis://{self._address_of(redis)}",
+                embedded_kafka=not given.kafka,
+            )
+            check_servers(self.deployment, options.partitions)
+        kafka_servers, redis_url = str(self.deployment.kafka), str(self.deployment.redis)
+        self.running = Running(
+            url_of(ingest),
+            url_of(console),
+            kafka_servers,
+            redis_url,
+            given.db,
+            bool(broker),
+            bool(redis),
+            options.token,
+        )
+        self.launch = Launch(
+            data_dir=str(given.data_dir),
+            kafka=kafka_servers,
+            redis=redis_url,
+            db=given.db,
+            embedded_kafka=bool(broker),
+            settings=given.config.model_dump(exclude={"defaults", "devices"}),
+            ingest_url=self.running.ingest_url,
+            ingest_descriptor=ingest.fileno(),
+            console_descriptor=console.fileno(),
+            token=options.token,
+            record=str(options.record.absolute()) if options.record else None,
+            devices=options.devices,
+            interval_sec=options.interval_sec,
+            seed=options.seed,
+            stand_ins=[str(path) for path in options.stand_ins],
+        )
+        self._exits.callback(self.supervisor.stop, {"fleet", "console", *SERVICE_NAMES})
+        services = [self.start_child(name) for name in SERVICE_NAMES * options.workers if name not in options.without]
+        if options.devices:
+            self.start_child("fleet")
+        self._await_heartbeats(services)
+
+    def start_child(self, name: str) -> Child:
+        descriptors = {"ingest": [self.launch.ingest_descriptor], "console": [self.launch.console_descriptor]}
+        child = Child(name, ["cinga.runtime.child", name], self.launch.environment(), descriptors.get(name, ()))
+        self.supervisor.start(child)
+        self._announce()
+        return child
+
+    def _start_server(self, name: str) -> Child:
+        return self.supervisor.start(Child(name, ["cinga.embedded", name]))
+
+    def _address_of(self, server: Child | None) -> str:
+        assert server
+        deadline = time.monotonic() + _START_SEC
+        while not _ADDRESS.fullmatch(address := server.last_words):
+            self._check_starting(server, deadline)
+        server.arguments += ["--port", address.rpartition(":")[2]]  # a restart keeps the address
+        return address
+
+    def _prepare_database(self) -> None:
+        self.db = self._exits.enter_context(closing(self.deployment.open_db(create=True)))
+        if self.options.fresh:
+            erase(self.db, SystemClock().now_us())
+        fleet = None
+        if self.options.devices:
+            from simulator.fleet.model import Fleet
+
+            fleet = Fleet(self.options.devices, self.options.seed, self.options.interval_sec).settings()
+        apply_settings(self.deployment, self.db, fleet)
+
+    def _await_heartbeats(self, services: list[Child]) -> None:
+        deadline = time.monotonic() + _START_SEC
+        while services:
+            self._check_starting(services[0], deadline)
+            with suppress(Outage), self.db.read() as tx:
+                beating = {heartbeat.pid for heartbeat in live_heartbeats(tx, SystemClock().now_us())}
+                services = [child for child in services if child.process.pid not in beating]
+
+    def _check_starting(self, child: Child, deadline: float) -> None:
+        if child.early_failures > 1 or time.monotonic() > deadline:
+            raise WorkError(f"{child.name} does not start: see {self.log_path}")
+        time.sleep(0.02)
+
+    def _announce(self) -> None:
+        with self._announcing:
+            if hasattr(self, "launch"):
+                self.running.pids = self.supervisor.pids()
+                self.deployment.announce(self.running)
+
+
+def check_servers(deployment: Deployment, partitions: int) -> None:
+    """Fail now, with one line, if Redis or Kafka cannot be used; and create the topics."""
+    with closing(deployment.open_buffers()) as buffers, closing(deployment.open_bus()) as bus:
+        buffers.ping()
+        bus.prepare(TOPICS, partitions)

@@ -1,0 +1,54 @@
+"""For commands that return when their work is done: a running pipeline does it, or else they do."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
+
+from cinga.deployment import Deployment
+from cinga.heartbeats import live_heartbeats
+from pipeline.errors import Outage, WorkError
+from pipeline.ledger.requeue import unfinished_streams
+from pipeline.ports import Database
+from pipeline.sql.sqlite import SqliteDatabase
+from pipeline.times import SystemClock
+from simulator.clocks import SkippingClock
+from simulator.local import LocalPipeline
+
+Finish = Callable[[Collection[int]], None]
+
+_POLL_SEC = 0.1
+
+
+def is_served(deployment: Deployment, db: Database) -> bool:
+    """Whether `cinga run`, or services started one by one, are at work on this database."""
+    if deployment.running():
+        return True
+    with db.read() as tx:
+        return bool(live_heartbeats(tx, SystemClock().now_us()))
+
+
+def wait_for(deployment: Deployment, db: Database, stream_ids: Collection[int]) -> None:
+    """Until the running pipeline has brought each of these readings to an end."""
+    while True:
+        with suppress(Outage):
+            with db.read() as tx:
+                if unfinished_streams(tx).isdisjoint(stream_ids):
+                    return
+            if not is_served(deployment, db):
+                raise WorkError("the pipeline stopped first; what is queued is stored, and the next run takes it up")
+        time.sleep(_POLL_SEC)
+
+
+@contextmanager
+def finishing(deployment: Deployment, db: Database) -> Iterator[Finish]:
+    """Yields a function that returns once the given queued readings have ended."""
+    if is_served(deployment, db):
+        yield lambda stream_ids: wait_for(deployment, db, stream_ids)
+        return
+    with deployment.locked(), closing(LocalPipeline(db, deployment.config, SkippingClock())) as pipeline:
+
+        def drain(_: Collection[int]) -> None:
+            with db.grouped() if isinstance(db, SqliteDatabase) else nullcontext():
+                pipeline.drain()
+
+        yield drain
