@@ -13,6 +13,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 from pipeline.catalogue import VARIABLES
+from pipeline.contracts.buffer import RETIRED_NAMES
 
 MAX_FORMULAS = 200
 MAX_LENGTH = 1_000
@@ -45,7 +46,7 @@ _ONE_ARGUMENT = {
 _SEVERAL_ARGUMENTS = {"min": min, "max": max, "hypot": math.hypot}
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Mod: "%", ast.UAdd: "+", ast.USub: "-"}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
-_COLUMNS = ("device_id", "device_time", "stream_id", "trace_id")  # of the exported readings
+_RESERVED = ("pi", "device_id", "device_time", "stream_id", "trace_id", *RETIRED_NAMES)
 
 
 class Expression(NamedTuple):
@@ -96,10 +97,12 @@ def _translate(node: ast.expr, inputs: set[str], depth: int) -> str:
 def _parse(name: str, text: str) -> Expression:
     inputs: set[str] = set()
     try:
-        if not _NAME.fullmatch(name) or name in ("pi", *_COLUMNS):
+        if not _NAME.fullmatch(name) or name in _RESERVED:
             raise ValueError("cannot be the name of a formula")
         if len(text) > MAX_LENGTH:
             raise ValueError(f"is longer than {MAX_LENGTH} characters")
+        if "#" in text:
+            raise ValueError("a comment goes outside the quotes")
         source = _translate(ast.parse(" ".join(text.split()), mode="eval").body, inputs, 0)
     except SyntaxError as error:
         raise ValueError(f"{name}: {error.msg}") from None

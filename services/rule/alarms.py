@@ -31,7 +31,7 @@ class State(TypedDict, total=False):
 
 def judge(book: RuleBook, states: dict[str, State], values: Mapping[str, float], time_us: int) -> list[Event]:
     """Bring `states` up to date, in place, and return the alarms' changes."""
-    voltages = _supply_voltages(values)
+    voltages = _supply_voltages(values, book.dead_volts)
     lowest, highest = min(voltages.values(), default=0), max(voltages.values(), default=0)
     dead = bool(voltages) and highest < book.dead_volts
     even = lowest > highest * _OPEN_PHASE_SHARE
@@ -59,11 +59,12 @@ def judge(book: RuleBook, states: dict[str, State], values: Mapping[str, float],
     return events
 
 
-def _supply_voltages(values: Mapping[str, float]) -> Levels:
-    """Phase to neutral, or the equivalent for a meter that reports only line to line."""
-    return {name: values[name] for name in _PHASE_VOLTAGES if name in values} or {
-        name: values[name] / _ROOT_3 for name in _LINE_VOLTAGES if name in values
-    }
+def _supply_voltages(values: Mapping[str, float], dead_volts: float) -> Levels:
+    """Phase to neutral. A meter without a neutral leaves those out or sends zeros, so line to line stands in."""
+    phases = {name: values[name] for name in _PHASE_VOLTAGES if name in values}
+    if phases and max(phases.values()) >= dead_volts:
+        return phases
+    return {name: values[name] / _ROOT_3 for name in _LINE_VOLTAGES if name in values} or phases
 
 
 def _levels(rule: Rule, values: Mapping[str, float], voltages: Levels, dead_volts: float) -> Levels:

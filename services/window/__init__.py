@@ -37,7 +37,7 @@ class Stored(NamedTuple):
 
 def load(tx: Transaction, readings: Sequence[Reading]) -> list[Stored]:
     devices = {row[0]: Device._make(row) for row in tx.query_each(_DEVICE, [(r.device_id,) for r in readings])}
-    packets = dict(tx.query_each(_PACKET, [(r.stream_id,) for r in readings if _counter_terms(r)]))
+    packets: dict[int, str] = dict(tx.query_each(_PACKET, [(r.stream_id,) for r in readings if _counter_terms(r)]))
     states = []
     for reading in readings:
         device = devices.get(reading.device_id)

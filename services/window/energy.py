@@ -1,6 +1,7 @@
-"""Shares energy among ten-minute windows. Each source is a stream of `Share`s in time order."""
+"""Shares energy among ten-minute windows. Each source is a stream in time order."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import orjson
@@ -8,7 +9,7 @@ import orjson
 from pipeline.ports import Row
 from services.window.bounds import HOUR_US, TEN_MINUTES_US, Bounds
 from services.window.counter import Counter, Span
-from services.window.summary import Summary
+from services.window.summary import Power, Summary
 
 MAX_SILENCE_US = HOUR_US  # power is not integrated across a longer one
 
@@ -45,17 +46,27 @@ def counter_shares(checkpoints: Iterable[Row], asked: Bounds) -> Iterator[Share]
             return
 
 
-def power_shares(summaries: Iterable[Summary], asked: Bounds) -> Iterator[Share]:
-    """Power runs in a straight line from each sample to the next."""
-    before = None
+def with_power_shares(summaries: Iterable[Summary], asked: Bounds) -> Iterator[Summary | Share]:
+    """The summaries, and among them the integral of their power."""
+    before: Power | None = None
+    held: list[Summary | Share] = []  # until it is known whether the power from `before` goes on
     for summary in summaries:
-        if not (power := summary.power):
-            continue
-        if before and power.first_us - before.last_us <= MAX_SILENCE_US:
-            slope = (power.first_w - before.last_w) / (power.first_us - before.last_us)
-            for window_us, from_us, to_us in _parts(before.last_us, power.first_us, asked):
-                mean_w = before.last_w + slope * (from_us + to_us - 2 * before.last_us) / 2
-                yield Share(window_us, False, mean_w * (to_us - from_us) / HOUR_US)
-        if power.last_us > power.first_us and asked[0] <= summary.start_us < asked[1]:
-            yield Share(summary.start_us, False, power.energy_wh)
-        before = power
+        held.append(summary)
+        if power := summary.power:
+            if before and power.first_us - before.last_us <= MAX_SILENCE_US:
+                held += _ramp(before, power, asked)
+            if power.last_us > power.first_us:
+                held.append(Share(summary.start_us, False, power.energy_wh))
+            before = power
+        if power or not before or summary.start_us - before.last_us > MAX_SILENCE_US:
+            yield from sorted(held, key=itemgetter(0))
+            held.clear()
+    yield from held
+
+
+def _ramp(before: Power, after: Power, asked: Bounds) -> Iterator[Share]:
+    """Power runs in a straight line from one sample to the next."""
+    slope = (after.first_w - before.last_w) / (after.first_us - before.last_us)
+    for window_us, from_us, to_us in _parts(before.last_us, after.first_us, asked):
+        mean_w = before.last_w + slope * (from_us + to_us - 2 * before.last_us) / 2
+        yield Share(window_us, False, mean_w * (to_us - from_us) / HOUR_US)

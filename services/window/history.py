@@ -1,8 +1,8 @@
 """One device's ten-minute windows, from what is stored and from the samples of those that are still open."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from heapq import merge
-from itertools import groupby, tee
+from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from pipeline.sql.schema import WINDOWS
 from services.window.bounds import TEN_MINUTES_US, Bounds
 from services.window.checkpoints import ONWARD, rejudge
 from services.window.device import Device
-from services.window.energy import MAX_SILENCE_US, Share, counter_shares, power_shares
+from services.window.energy import MAX_SILENCE_US, Share, counter_shares, with_power_shares
 from services.window.samples import Samples
 from services.window.summary import Summary, summarise
 
@@ -38,16 +38,14 @@ class History:
 
     def windows(self, asked: Bounds) -> Iterator[Window]:
         """Those with samples or energy, in order. `asked` starts and ends with a window."""
-        summaries, for_power = tee(
-            self._summaries(asked[0] - MAX_SILENCE_US, asked[1] + MAX_SILENCE_US + TEN_MINUTES_US)
-        )
+        summaries = self._summaries(asked[0] - MAX_SILENCE_US, asked[1] + MAX_SILENCE_US + TEN_MINUTES_US)
         checkpoints = self._rows(ONWARD, self._checkpoints, asked[0] - asked[0] % TEN_MINUTES_US)
-        pieces: Iterable[Summary | Share] = merge(
-            summaries, power_shares(for_power, asked), counter_shares(checkpoints, asked), key=itemgetter(0)
-        )
+        pieces = merge(with_power_shares(summaries, asked), counter_shares(checkpoints, asked), key=itemgetter(0))
         heard_us = None
         for start_us, group in groupby(pieces, itemgetter(0)):
-            summary, counted, integrated = None, [], []
+            summary = None
+            counted: list[Share] = []
+            integrated: list[Share] = []
             for piece in group:
                 if isinstance(piece, Summary):
                     summary = piece

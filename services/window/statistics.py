@@ -14,7 +14,7 @@ _FIGURES = Struct("<5d")
 
 
 def describe(columns: Mapping[str, Sequence[float]]) -> Statistics:
-    statistics = {}
+    statistics: Statistics = {}
     for name, values in columns.items():
         ordered = sorted(values)  # quicker than min and max, and the sums no longer depend on the samples' order
         count, norm = len(ordered), math.hypot(*ordered)
