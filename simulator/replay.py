@@ -15,7 +15,7 @@ import orjson
 from pipeline.config.file import IngestSettings
 from pipeline.errors import WorkError
 from pipeline.ledger.intake import store
-from pipeline.ledger.requeue import failed_streams, unfinished_streams
+from pipeline.ledger.requeue import failed_streams
 from pipeline.ledger.tally import read_tally
 from pipeline.packet import Packet, Reject
 from pipeline.ports import Database
@@ -28,7 +28,6 @@ from simulator.local import LocalPipeline
 from simulator.logs.source import Entry, to_bytes
 
 _BATCH_CHARS = 2_000_000
-_POLL_SEC = 0.1
 
 
 @dataclass
@@ -45,6 +44,10 @@ class Account:
     @property
     def rows(self) -> int:
         return self.accepted + self.duplicate + self.rejected + self.empty
+
+    def counts(self) -> dict[str, int]:
+        names = ("rows", "accepted", "duplicate", "rejected", "empty", "completed")
+        return {name: getattr(self, name) for name in names} | {"failed": len(self.failed_streams)}
 
 
 class Progress(NamedTuple):
@@ -84,10 +87,13 @@ class OverHttp:
 
     batch_rows = 500
 
-    def __init__(self, db: Database, client: IngestClient, is_running: Callable[[], bool]) -> None:
+    def __init__(
+        self, db: Database, client: IngestClient, is_running: Callable[[], bool], wait_for: Callable[[set[int]], None]
+    ) -> None:
         self.db = db
         self._client = client
         self._is_running = is_running
+        self._wait_for = wait_for
 
     def deliver(self, packets: Sequence[Packet], rejects: Sequence[Reject]) -> set[int]:
         if rejects:  # a log's bad row is no packet, and ingest could not say what is wrong with it
@@ -104,8 +110,9 @@ class OverHttp:
                 [(packet.device_id, packet.device_time_us, packet.digest) for packet in packets],
             )
         streams = {stream_id for (stream_id,) in rows}
-        while self._any_unfinished(streams):
-            self.wait(_POLL_SEC)
+        if not streams:
+            raise WorkError("ingest stores its packets in another database: pass that one as --db")
+        self._wait_for(streams)
         return streams
 
     def wait(self, timeout_sec: float) -> bool:
@@ -114,10 +121,6 @@ class OverHttp:
             raise WorkError("the pipeline stopped before the replay was done; replay the file again to finish")
         time.sleep(timeout_sec)
         return False
-
-    def _any_unfinished(self, streams: set[int]) -> bool:
-        with self.db.read() as tx:
-            return not streams.isdisjoint(unfinished_streams(tx))
 
 
 def _as_sent(packet: Packet) -> dict[str, object]:

@@ -9,6 +9,9 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from pipeline.errors import InputError
+
+_CONNECTIONS = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}
 _TIMEOUT_SEC = 30
 _FIRST_PAUSE_SEC = 0.1
 _LONGEST_PAUSE_SEC = 5.0
@@ -33,9 +36,11 @@ class IngestClient:
     """One kept-alive connection, for one thread. `url` is ingest's address, with or without `/ingest`."""
 
     def __init__(self, url: str, token: str | None = None) -> None:
-        address = urlsplit(url)
-        connect = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
-        self._connection = connect(address.netloc, timeout=_TIMEOUT_SEC)
+        try:
+            address = urlsplit(url)
+            self._connection = _CONNECTIONS[address.scheme](address.netloc, timeout=_TIMEOUT_SEC)
+        except (KeyError, ValueError, http.client.InvalidURL):
+            raise InputError("ingest's address must be like http://127.0.0.1:8470") from None
         self._path = address.path.rstrip("/").removesuffix("/ingest") + "/ingest"
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 

@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from pipeline.catalogue import VARIABLES
-from pipeline.config.section import Section
 from pipeline.config.file import read_toml
+from pipeline.config.section import Section
 from pipeline.errors import InputError, describe
 
 SPREADSHEET_DAYS = "spreadsheet"  # a `time_format`

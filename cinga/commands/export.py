@@ -1,0 +1,118 @@
+"""`cinga export`"""
+
+import csv
+import io
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from datetime import datetime
+from itertools import chain, islice
+
+import click
+import orjson
+
+from cinga.deployment import Deployment, reachable
+from cinga.options import with_deployment
+from cinga.tables import TABLES, ExportTable, Selection
+from pipeline.config.metering import normal_device_id
+from pipeline.config.versions import ConfigVersions
+from pipeline.errors import InputError, WorkError
+from pipeline.ports import Database, Transaction
+from pipeline.times import parse_time
+from services.window.bounds import SIZES
+
+# A spreadsheet runs a cell that starts with one of these signs. Set to another separator, it also starts a cell at a
+# semicolon, tab or line end inside our text; a plain negative number there is harmless, and stays as it came.
+_FORMULA_START = re.compile(
+    r"""^(?=[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])|(?<=[;\t\r\n])(?=[ "]*(?:[=@]|[+-](?![\d.,]*(?:[;\t\r\n]|$))))"""
+)
+_CHUNK_ROWS = 200
+
+
+@click.command("export")
+@click.argument("name", metavar="TABLE", type=click.Choice(list(TABLES)))
+@click.option("--format", "form", type=click.Choice(["jsonl", "csv"]), default="jsonl", help="[jsonl]")
+@click.option("--device", metavar="ID", help="Only this device.")
+@click.option("--from", "start", metavar="TIME", help="From this time, included.")
+@click.option("--to", "end", metavar="TIME", help="Up to this time, excluded.")
+@click.option("--size", type=click.Choice(list(SIZES)), help="Only windows of this size.")
+@with_deployment
+def command(
+    deployment: Deployment,
+    name: str,
+    form: str,
+    device: str | None,
+    start: str | None,
+    end: str | None,
+    size: str | None,
+) -> None:
+    """Write a table to standard output: readings, windows, alarms, runs, event-log or rejects.
+
+    A time without an offset is in the device's time zone.
+    """
+    if size and name != "windows":
+        raise InputError("--size applies to windows only")
+    if device is not None and name == "rejects":
+        raise InputError("--device does not apply to rejects, which may have no readable id")
+    device_id = None if device is None else normal_device_id(device)
+    with reachable():
+        db = deployment.open_db()
+    with closing(db):
+        from_us, to_us = _instant_us("--from", start, db, device_id), _instant_us("--to", end, db, device_id)
+        if from_us is not None and to_us is not None and from_us >= to_us:
+            raise InputError("--from must be before --to, which is excluded")
+        selection = Selection(device_id, from_us, to_us, size)
+        with db.read() as tx:
+            _write((_csv if form == "csv" else _json_lines)(tx, TABLES[name], selection))
+
+
+def _instant_us(option: str, written: str | None, db: Database, device_id: str | None) -> int | None:
+    if written is None:
+        return None
+    try:
+        if datetime.fromisoformat(written).tzinfo:
+            return parse_time(written)
+    except ValueError:
+        raise InputError(f"{option} {written} is not a time such as 2026-03-12T09:49:58Z") from None
+    metering = ConfigVersions(db).newest()
+    with db.read() as tx:
+        devices = [device_id] if device_id else [each for (each,) in tx.query("SELECT device_id FROM window_devices")]
+    instants_us = {parse_time(written, metering.for_device(each).zone) for each in devices or [""]}
+    if len(instants_us) > 1:
+        raise InputError(f"the devices are in several time zones: give {option} an offset such as Z, or pass --device")
+    return instants_us.pop()
+
+
+def _json_lines(tx: Transaction, table: ExportTable, selection: Selection) -> Iterator[bytes]:
+    return (orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in table.rows(tx, selection))
+
+
+def _csv(tx: Transaction, table: ExportTable, selection: Selection) -> Iterator[bytes]:
+    variables: set[str] = set()
+    if table.has_variables:  # only a pass over the rows can tell which there are
+        for row in table.rows(tx, selection):
+            variables.update(row)
+    columns = [*table.columns, *sorted(variables.difference(table.columns))]
+    rows = chain([columns], (map(row.get, columns) for row in table.rows(tx, selection)))
+    while chunk := list(islice(rows, _CHUNK_ROWS)):
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_cell, row) for row in chunk)
+        yield text.getvalue().encode()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return _FORMULA_START.sub("'", value)
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _write(chunks: Iterable[bytes]) -> None:
+    try:
+        sys.stdout.buffer.writelines(chunks)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+        if not isinstance(error, BrokenPipeError):  # a reader such as `head` has had enough
+            raise WorkError(f"cannot write the table: {error.strerror}") from None
