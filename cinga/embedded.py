@@ -30,7 +30,7 @@ def serve_redis(port: int = 0) -> None:
 
 def _serve(server_on: Callable[[socket.socket], AbstractContextManager[None]], port: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the services need us to the end
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # there is nothing to save, and a handler would wait for the read
     try:
         listener = socket.create_server((_HOST, port), backlog=128)
     except OSError as error:

@@ -1,9 +1,11 @@
 """The buffer store on Redis."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -59,6 +61,10 @@ _SWAP_SHA = hashlib.sha1(_SWAP.encode()).hexdigest()
 class RedisBuffers:
     def __init__(self, url: str) -> None:
         try:
+            parts = urlsplit(url)
+            # redis-py would take `/x` for database 0, and the start of a password with a bare / for the port.
+            if parts.scheme != "unix" and not re.fullmatch(r"/?\d*", parts.path):
+                raise ValueError(url)
             self._client: Any = redis.Redis.from_url(
                 url,
                 protocol=2,

@@ -48,6 +48,7 @@ class KafkaBus:
         except (KafkaException, TimeoutError) as error:
             # A new producer has nothing queued, and no fatal error.
             self._drop_producer()
+            self._admin.doubt()
             raise self._clients.outage(error) from None
 
     def consumer(self, group: str, topics: Sequence[str]) -> KafkaConsumer:
@@ -64,8 +65,13 @@ class KafkaBus:
         self._admin.disconnect()
 
     def _start_producer(self, topic: str) -> None:
+        self._admin.restore()
         failures = self._failures = []
-        required = {**_REQUIRED, "on_delivery": lambda error, _message: failures.append(error)}
+        required = {
+            **_REQUIRED,
+            "allow.auto.create.topics": self._embedded,  # a real broker would choose a partition count of its own
+            "on_delivery": lambda error, _message: failures.append(error),
+        }
         self._producer = self._clients.make(Producer, _TUNING, required)
         # An answer from the broker makes it ask for its producer id now, and not at its next timer.
         self._producer.list_topics(topic, TIMEOUT_SEC)

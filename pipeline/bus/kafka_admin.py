@@ -28,6 +28,8 @@ class KafkaAdmin:
         self._clients = clients
         self._embedded = embedded
         self._counts: dict[str, int] = {}
+        self._prepared: tuple[Sequence[str], int] | None = None
+        self._in_doubt = False
 
     @cached_property
     def _client(self) -> AdminClient:
@@ -45,7 +47,16 @@ class KafkaAdmin:
                 raise self._clients.outage(f"the topic {missing[0]} did not appear")
             self._create(missing, self._common_count(topics) or partitions)
             time.sleep(_CREATE_POLL_SEC)
-        self._common_count(topics)
+        self._prepared = topics, self._common_count(topics) or partitions
+
+    def doubt(self) -> None:
+        """A call has failed, so the broker may come back without its topics."""
+        self._in_doubt = True
+
+    def restore(self) -> None:
+        if self._in_doubt and self._prepared:
+            self.prepare(*self._prepared)
+        self._in_doubt = False
 
     def partition_count(self, topic: str) -> int:
         if topic not in self._counts and self._look_up([topic]):
@@ -53,6 +64,7 @@ class KafkaAdmin:
         return self._counts[topic]
 
     def offsets(self, group: str, topics: Sequence[str]) -> dict[Place, Offsets]:
+        self.restore()
         places = [(topic, index) for topic in topics for index in range(self.partition_count(topic))]
         request = ConsumerGroupTopicPartitions(group, [TopicPartition(*place) for place in places])
         with self._asking():
@@ -112,4 +124,5 @@ class KafkaAdmin:
         except KafkaException as error:
             self._client.poll(0)  # brings the connection's own errors
             self.disconnect()
+            self.doubt()
             raise self._clients.outage(error) from None

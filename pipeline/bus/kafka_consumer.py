@@ -22,7 +22,7 @@ _TUNING = {
     "fetch.queue.backoff.ms": 10,
     "fetch.error.backoff.ms": 100,
     "queued.max.messages.kbytes": 16_384,
-    "topic.metadata.refresh.interval.ms": 30_000,
+    "topic.metadata.refresh.interval.ms": 10_000,
 }
 # The built-in broker sits out the whole wait of an empty fetch, so there the wait is the delay of each hop.
 _EMBEDDED_TUNING = {**_TUNING, "fetch.wait.max.ms": 15, "allow.auto.create.topics": True}

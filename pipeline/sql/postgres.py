@@ -99,6 +99,7 @@ class PostgresTransaction:
         return bool(self.query("SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?", name))
 
     def _run(self, sql: str, parameters: Sequence[Any], prepare: bool = True) -> psycopg.RawCursor[Row]:
+        parameters = [batches.storable(value) if isinstance(value, str) else value for value in parameters]
         return self._cursor.execute(sql, parameters, prepare=prepare, binary=True)
 
     def _run_each(

@@ -17,6 +17,7 @@ from pipeline.sql.table import Table
 _MARK_OR_LITERAL = re.compile(r"\?|'[^']*'")
 _WHERE = re.compile(r"\sWHERE\s")
 _EQUALS_COLUMN = re.compile(r"(?<![<>!])= (batch\.p\d+)(?=\s+AND\s|\s*$)")
+_BATCH_COLUMN = re.compile(r"batch\.(p\d+)")
 _LENGTH = struct.Struct(">i").pack
 _NULL = _LENGTH(-1)
 _ELEMENT_OIDS = {name: postgres.types[name].oid for name in ("int8", "float8", "text", "bytea")}
@@ -35,7 +36,7 @@ class PackedArray:
             parts += [_NULL if value is None else pack(8, value) for value in values]
         else:
             if element_type == "text":
-                values = [value if value is None else value.encode() for value in values]
+                values = [value if value is None else storable(value).encode() for value in values]
             parts += [_NULL if value is None else _LENGTH(len(value)) + value for value in values]
         self.data = b"".join(parts)
 
@@ -45,6 +46,11 @@ class PackedArrayDumper(Dumper):
 
     def dump(self, obj: PackedArray) -> bytes:
         return obj.data
+
+
+def storable(text: str) -> str:
+    """PostgreSQL's text cannot hold NUL, and a reason that quotes a bad packet must not fail its whole batch."""
+    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def table_types(table: Table) -> Types:
@@ -73,11 +79,10 @@ def insert_statement(table: Table, replace: bool) -> str:
 
 @lru_cache(maxsize=512)
 def query_each_statement(sql: str, types: Types) -> str:
-    # Two workers that lock rows in the same order cannot deadlock.
-    order = ", ".join(str(number + 1) for number in range(len(types)))
-    rows = f"{_rows(types)} ORDER BY {order}" if sql.endswith(" FOR UPDATE") else _rows(types)
+    query = _bind(sql, types)
+    rows = _rows_in_lock_order(types, query) if sql.endswith(" FOR UPDATE") else _rows(types)
     # OFFSET 0 keeps the planner from merging the query into a join: it runs once for each row, as it is written.
-    return f"SELECT found.* FROM ({rows}) batch, LATERAL (SELECT * FROM ({_bind(sql, types)}) one OFFSET 0) found"
+    return f"SELECT found.* FROM ({rows}) batch, LATERAL (SELECT * FROM ({query}) one OFFSET 0) found"
 
 
 @lru_cache(maxsize=512)
@@ -87,7 +92,7 @@ def execute_each_statement(sql: str, types: Types) -> str:
     # batch searched for each of its rows. ANY leaves the planner only the index look-up.
     condition = _EQUALS_COLUMN.sub(r"= ANY(ARRAY[\1])", condition, count=1)
     joining = "USING" if change.lstrip().startswith("DELETE") else "FROM"
-    return f"{change} {joining} ({_rows(types)}) batch WHERE {condition}"
+    return f"{change} {joining} ({_rows_in_lock_order(types, condition)}) batch WHERE {condition}"
 
 
 def _type_of(classes: set[type]) -> str | None:
@@ -102,6 +107,12 @@ def _type_of(classes: set[type]) -> str | None:
 def _rows(types: Types) -> str:
     # In the select list, unnest hands over row by row; in FROM it would store each array first.
     return "SELECT " + ", ".join(f"unnest(${n}::{kind or 'int8'}[]) AS p{n}" for n, kind in enumerate(types, 1))
+
+
+def _rows_in_lock_order(types: Types, condition: str) -> str:
+    """Two statements that lock their rows in the same order cannot deadlock."""
+    order = ", ".join(_BATCH_COLUMN.findall(condition))
+    return f"{_rows(types)} ORDER BY {order}" if order else _rows(types)
 
 
 def _bind(sql: str, types: Types) -> str:
