@@ -13,8 +13,7 @@ from services.window.bounds import SIZES, Bounds
 from services.window.device import SELECT_DEVICES, Device
 from services.window.history import History, Window
 
-COLUMNS = ("device_id", "size", "start", "end", "count", "final", "energy_wh", "flags")
-FIGURES = ("min", "max", "mean", "rms")  # each variable adds a column `<VARIABLE>_<figure>`
+COLUMNS = ("device_id", "size", "start", "end", "count", "final", "energy_wh", "flags")  # and four per variable
 
 
 def read_windows(

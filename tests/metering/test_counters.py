@@ -39,10 +39,9 @@ class Log:
     def glitch(self):
         for _ in range(self.random.randint(1, 5)):
             self._wait()
-            low = self.random.choice([0, self.raw // 2, self.raw - 1])
-            self.readings.append(
-                (self.seconds, self.random.choice([min(low, self.raw - 1), self.raw + 500, 2**32 - 1]))
-            )
+            # Clear of the true values nearby, or it would be open which of them is the glitch.
+            lows = [0, self.raw // 2, self.raw - 300] if self.raw > 1000 else []
+            self.readings.append((self.seconds, self.random.choice([*lows, self.raw + 500, 2**32 - 1])))
         self.show(self.raw + 3, 3)
 
     def dip(self):
@@ -119,3 +118,9 @@ def test_a_sound_counter_is_booked_whole_and_never_flagged(steps):
 def test_two_values_of_one_instant_are_read_as_rising():
     meter = Meter([packet(0, AE_TOT=100), packet(60, AE_TOT=103), packet(60, AE_TOT=102), packet(120, AE_TOT=104)])
     assert (meter.energy_wh(), meter.flags()) == (4, set())
+
+
+def test_a_dip_to_a_recent_value_is_skipped_rather_than_the_values_since():
+    counter = [100, 101, 102, 103, 100.5, 105]
+    meter = Meter([packet(step * 600, AE_TOT=raw) for step, raw in enumerate(counter)])
+    assert [window["energy_wh"] for window in meter.windows()] == [1, 1, 1, 1, 1, None]

@@ -59,7 +59,7 @@ def test_a_new_ct_makes_no_jump_in_energy():
         pytest.param([100, 101, 200, 202], {"max_power_w": 5000}, 3, {"leap"}, id="leap on a small supply"),
         pytest.param([9e6, 9e6 + 1, 4e6, 4e6 + 2], {}, 3, {"leap", "reset"}, id="swap to a lower counter"),
         pytest.param([838857.6, 10.1], {"counter_modulus": 838860.8}, 13.3, {"wrap"}, id="wrap"),
-        pytest.param([838857.6, 4e5, 10.1], {"counter_modulus": 838860.8}, 13.3, {"wrap", "glitch"}, id="glitch at a wrap"),
+        pytest.param([838857.6, 4e5, 10.1], {"counter_modulus": 838860.8}, 13.3, {"wrap", "glitch"}, id="with wrap"),
         pytest.param([7e5, 7e5 + 1, 0.4, 0.9], {"counter_modulus": 838860.8}, 1.9, {"reset"}, id="reset is no wrap"),
     ],
 )  # fmt: skip
