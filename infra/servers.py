@@ -36,7 +36,9 @@ class Servers:
         self.env_file = self.root / "cinga.env"
 
     def up(self) -> None:
-        self.root.mkdir(parents=True, exist_ok=True)
+        if not self.root.exists():
+            self.root.mkdir(parents=True)
+            self.root.chmod(0o755)  # PostgreSQL may run as another user
         with ThreadPoolExecutor() as pool:
             for started in [pool.submit(server.start) for server in self.all]:
                 started.result()

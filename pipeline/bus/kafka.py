@@ -48,11 +48,11 @@ class KafkaBus:
         except (KafkaException, TimeoutError) as error:
             # A new producer has nothing queued, and no fatal error.
             self._drop_producer()
-            self._admin.doubt()
+            self._admin.doubt(message.topic for message in messages)
             raise self._clients.outage(error) from None
 
     def consumer(self, group: str, topics: Sequence[str]) -> KafkaConsumer:
-        partitions = self._admin.partition_count(topics[0])
+        partitions = max(map(self._admin.partition_count, topics))
         return KafkaConsumer(
             self._clients, group, topics, partitions, embedded=self._embedded, with_headers=self._with_headers
         )

@@ -1,7 +1,7 @@
 """What is asked of the broker outside the flow of messages: topics and offsets."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -28,7 +28,8 @@ class KafkaAdmin:
         self._clients = clients
         self._embedded = embedded
         self._counts: dict[str, int] = {}
-        self._prepared: tuple[Sequence[str], int] | None = None
+        self._used: set[str] = set()
+        self._used_count = 0
         self._in_doubt = False
 
     @cached_property
@@ -47,21 +48,26 @@ class KafkaAdmin:
                 raise self._clients.outage(f"the topic {missing[0]} did not appear")
             self._create(missing, self._common_count(topics) or partitions)
             time.sleep(_CREATE_POLL_SEC)
-        self._prepared = topics, self._common_count(topics) or partitions
+        self._used_count = self._common_count(topics) or partitions
+        self._used.update(topics)
 
-    def doubt(self) -> None:
+    def doubt(self, topics: Iterable[str] = ()) -> None:
         """A call has failed, so the broker may come back without its topics."""
+        self._used.update(topics)
         self._in_doubt = True
 
     def restore(self) -> None:
-        if self._in_doubt and self._prepared:
-            self.prepare(*self._prepared)
+        """After a doubt, create the topics in use again, if they are gone."""
+        if self._in_doubt and self._used_count:
+            self.prepare(sorted(self._used), self._used_count)
         self._in_doubt = False
 
     def partition_count(self, topic: str) -> int:
         if topic not in self._counts and self._look_up([topic]):
             raise self._clients.outage(f"there is no topic {topic}")
-        return self._counts[topic]
+        self._used.add(topic)
+        self._used_count = self._counts[topic]
+        return self._used_count
 
     def offsets(self, group: str, topics: Sequence[str]) -> dict[Place, Offsets]:
         self.restore()

@@ -17,7 +17,8 @@ class Rig:
             self.bus = MemoryBus()
         else:
             self.bus = KafkaBus(server.address, embedded=embedded, options=options or {}, with_headers=True)
-            self.bus.prepare(self.topics, partitions)
+            # As under `cinga run`, where the services find their topics made.
+            KafkaBus(server.address, embedded=embedded).prepare(self.topics, partitions)
 
     def __enter__(self):
         return self
