@@ -23,6 +23,11 @@ _DEPLOYMENT_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+def _with_variable(name: str, **settings: Any) -> Decorator:
+    """An option that can also be set as a `CINGA_*` variable."""
+    return click.option(name, envvar="CINGA" + name[1:].upper().replace("-", "_"), show_envvar=True, **settings)
+
+
 def with_deployment(command: Command) -> Command:
     """Adds --data-dir, --config, --kafka, --redis and --db, and passes them as `deployment`."""
 
@@ -32,8 +37,7 @@ def with_deployment(command: Command) -> Command:
 
     decorated: Command = call
     for name, settings in reversed(_DEPLOYMENT_OPTIONS.items()):
-        variable = "CINGA_" + name.upper().replace("-", "_")
-        decorated = click.option(f"--{name}", envvar=variable, show_envvar=True, **settings)(decorated)
+        decorated = _with_variable(f"--{name}", **settings)(decorated)
     return decorated
 
 
@@ -53,11 +57,16 @@ partitions_option: Decorator = click.option(
 )
 
 
+def port_option(name: str, default: int, purpose: str) -> Decorator:
+    text = f"{purpose}; 0 picks a free one [{default}]."
+    return _with_variable(name, type=click.IntRange(0, 65535), metavar="PORT", default=default, help=text)
+
+
 def listen_options(command: Command) -> Command:
     """Adds --host, --port and --token, for ingest."""
     for option in (
-        click.option("--token", envvar="CINGA_TOKEN", show_envvar=True, help="Devices must send this bearer token."),
-        click.option("--port", type=click.IntRange(0, 65535), default=8470, help="Ingest's port; 0 picks one [8470]."),
+        _with_variable("--token", help="Devices must send this bearer token."),
+        port_option("--port", 8470, "Ingest's port"),
         click.option("--host", default="127.0.0.1", help="Ingest's address. Beyond loopback it needs --token."),
     ):
         command = option(command)

@@ -8,7 +8,7 @@ import orjson
 from observer.lifecycle import Lifecycle
 from observer.rebuild import Rebuilder
 from pipeline.config.file import ObserverSettings
-from pipeline.contracts.stages import REPLACED, RETRY_HEADERS, RETRY_REQUESTED
+from pipeline.contracts.stages import REPLACED, RETRY_REQUESTED, retry_headers
 from pipeline.messages import Announcer
 from pipeline.ports import Message, Ports, Slot, Swap
 from pipeline.runs import Run, buffer_of, parse_buffer, stream_of
@@ -85,7 +85,6 @@ class Retries:
 
 def _routed(announcer: Announcer, lifecycle: Lifecycle, data: dict[str, Any]) -> Message:
     run = lifecycle.run
-    values = (run.trace_id, run.stream_id, data["target_stage"], data["retry_count"], data["max_retry"])
-    headers = tuple(zip(RETRY_HEADERS, map(str, values), strict=True))
+    headers = retry_headers(run.trace_id, run.stream_id, data)
     message = announcer.message(RETRY_REQUESTED, run, data)
     return message._replace(topic=str(lifecycle.awaited.retry_topic), headers=headers)

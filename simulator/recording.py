@@ -2,7 +2,7 @@
 
 import fcntl
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,6 +19,14 @@ Line = dict[str, Any]
 class Recording(Protocol):
     def turn(self) -> AbstractContextManager[list[Line]]:
         """Lines added to the list are recorded when the block ends, and no other service's come in between."""
+
+
+class MemoryRecording:
+    def __init__(self) -> None:
+        self.lines: list[Line] = []
+
+    def turn(self) -> AbstractContextManager[list[Line]]:
+        return nullcontext(self.lines)
 
 
 class FileRecording:

@@ -11,7 +11,7 @@ from cinga.counts import counts_line
 from cinga.deployment import Deployment
 from cinga.live_table import show_progress
 from cinga.monitor import Monitor
-from cinga.options import listen_options, partitions_option, record_option, stage_option, with_deployment
+from cinga.options import listen_options, partitions_option, port_option, record_option, stage_option, with_deployment
 from cinga.runtime.pipeline import ProcessPipeline, RunOptions
 from cinga.runtime.signals import stop_on_signals
 from cinga.secrets import redact
@@ -32,7 +32,7 @@ from pipeline.contracts.stages import SERVICE_NAMES
 @click.option("--seed", type=click.IntRange(0, 2**32), default=1, help="Of the simulated fleet [1].")
 @click.option("--duration", type=click.FloatRange(0), metavar="SECONDS", help="Stop after this long.")
 @listen_options
-@click.option("--console-port", type=click.IntRange(0, 65535), default=8471, help="The web console's port [8471].")
+@port_option("--console-port", 8471, "The web console's port")
 @click.option("--workers", type=click.IntRange(1, 64), default=1, help="Processes for each service [1].")
 @partitions_option
 @click.option("--fresh", is_flag=True, help="Erase the stored data first.")

@@ -6,7 +6,7 @@ from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from pipeline.contracts.fields import CLOSED, Count, Milliseconds, Name, Number, SchemaVersion, Time, Values
-from pipeline.contracts.stages import MEASUREMENT_TABLES, STATE_VERSION
+from pipeline.contracts.stages import MEASUREMENT_TABLES, STATE_VERSION, STEPS
 
 if TYPE_CHECKING:
     StageName = str
@@ -83,6 +83,11 @@ BUFFER = TypeAdapter(DeviceBuffer)
 
 def buffer_key(device_id: str) -> str:
     return f"device_buffer:{device_id}"
+
+
+def blocks_at(state_version: int) -> list[str]:
+    """The services' blocks that a buffer has by then."""
+    return [step.name for step in STEPS[:state_version] if step.time_field]
 
 
 def ingested_buffer(device_id: str, device_time: str, measurements: Values, ingest: IngestBlock) -> DeviceBuffer:

@@ -1,8 +1,10 @@
 """The contracts' tables: transitions, events, retry routes and ownership. All else is derived from these."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
+from typing import Any
 
 MEASUREMENT_TABLES = tuple(
     f"measurements_{kind}" for kind in ("voltage", "current", "power", "energy", "device", "register")
@@ -66,6 +68,11 @@ def topic_of(event: str) -> str:
 
 def group_of(service: str) -> str:
     return f"cinga.{service}"
+
+
+def retry_headers(trace_id: str, stream_id: int, request: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    values = (trace_id, stream_id, request["target_stage"], request["retry_count"], request["max_retry"])
+    return tuple(zip(RETRY_HEADERS, map(str, values), strict=True))
 
 
 def _routes(*events: str | None) -> dict[str, str]:

@@ -1,0 +1,107 @@
+"""Checks one buffer, event or message against the contracts. Each problem is a line that starts with its field."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from pipeline.contracts.buffer import BUFFER, RETIRED_NAMES, RETIRED_ROOT_NAMES, blocks_at
+from pipeline.contracts.events import EVENT_PARTS, event_model
+from pipeline.contracts.stages import (
+    DEAD_LETTER_TOPIC,
+    POSITION,
+    RETRY_REQUESTED,
+    STATE_VERSION,
+    STEPS,
+    TOPIC_EVENTS,
+    retry_headers,
+)
+from pipeline.errors import describe
+from pipeline.times import parse_time
+
+_ALL_BLOCKS = blocks_at(len(STEPS))
+
+
+def check_buffer(value: Any) -> list[str]:
+    retired = list(_retired_names(value, ""))
+    return retired or _model_problems(BUFFER, value) or [*_stage_problems(value), *_impossible_times(value, "")]
+
+
+def check_event(value: Any) -> list[str]:
+    name = value.get("event") if isinstance(value, dict) else None
+    if not isinstance(name, str) or name not in EVENT_PARTS:
+        return [f"event: {name!r} is none of {', '.join(EVENT_PARTS)}"]
+    return _model_problems(event_model(name), value) or list(_impossible_times(value["meta"], "meta."))
+
+
+def check_message(line: dict[str, Any]) -> list[str]:
+    """A recording's line for a message: its event, and how it was routed."""
+    topic, event = line.get("topic"), line.get("value")
+    if topic == DEAD_LETTER_TOPIC:
+        return []
+    if not isinstance(topic, str) or topic not in TOPIC_EVENTS:
+        return [f"topic: {topic!r} is not one of the pipeline's"]
+    if not isinstance(event, dict):
+        return ["value: not a JSON object"]
+    if problems := check_event(event):
+        return problems
+    if event["event"] != TOPIC_EVENTS[topic]:
+        return [f"event: {topic} carries {TOPIC_EVENTS[topic]}, not {event['event']}"]
+    if line.get("key") != event["context"]["device_id"]:
+        problems.append(f"key: {line.get('key')!r} is not the device id")
+    if event["event"] == RETRY_REQUESTED:
+        problems += _routing_problems(topic, line.get("headers"), event)
+    return problems
+
+
+def _routing_problems(topic: str, headers: Any, event: dict[str, Any]) -> Iterator[str]:
+    target = STEPS[POSITION[event["data"]["target_stage"]]]
+    if topic != target.retry_topic:
+        yield f"topic: a retry for {target.name} goes to {target.retry_topic}"
+    for name, expected in retry_headers(event["meta"]["trace_id"], event["context"]["stream_id"], event["data"]):
+        found = headers.get(name) if isinstance(headers, dict) else None
+        if str(found) != expected:
+            yield f"headers.{name}: must be {expected!r}, not {found!r}"
+
+
+def _model_problems(model: TypeAdapter[Any], value: Any) -> list[str]:
+    try:
+        model.validate_python(value)
+    except ValidationError as error:
+        return describe(error)
+    return []
+
+
+def _retired_names(value: Any, path: str) -> Iterator[str]:
+    if isinstance(value, dict) and path.count(".") < 3:
+        for name, inner in value.items():
+            if name in RETIRED_NAMES or (not path and name in RETIRED_ROOT_NAMES):
+                yield f"{path}{name}: a retired name, which the contract forbids"
+            elif isinstance(inner, dict):
+                yield from _retired_names(inner, f"{path}{name}.")
+
+
+def _stage_problems(buffer: dict[str, Any]) -> Iterator[str]:
+    stage = buffer["current_stage"]
+    version = STATE_VERSION[stage]
+    if buffer["state_version"] != version:
+        yield f"state_version: must be {version} at {stage}, not {buffer['state_version']}"
+    written = blocks_at(version)
+    for block in _ALL_BLOCKS:
+        if (block in buffer) != (block in written):
+            yield f"{block}: {'missing' if block in written else 'not yet written'} at {stage}"
+    for payload in ("synthesis", "window"):
+        if buffer["buffers"].get(payload) and version <= POSITION[payload]:
+            yield f"buffers.{payload}: must be empty at {stage}"
+
+
+def _impossible_times(value: dict[str, Any], path: str) -> Iterator[str]:
+    """The model checks a time's shape, which lets 30 February through."""
+    for name, inner in value.items():
+        if name in _ALL_BLOCKS:
+            yield from _impossible_times(inner, f"{name}.")
+        elif name.endswith(("_time", "_at")):
+            try:
+                parse_time(inner)
+            except ValueError as error:
+                yield f"{path}{name}: {error}"
