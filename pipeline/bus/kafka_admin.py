@@ -86,7 +86,7 @@ class KafkaAdmin:
             offsets[place] = Offsets(committed[place] if start <= committed[place] <= end else start, end)
         return offsets
 
-    def _list_offsets(self, places: Sequence[Place], spec: object) -> dict[Place, int]:
+    def _list_offsets(self, places: Sequence[Place], spec: Any) -> dict[Place, int]:
         if not places:
             return {}
         request = {TopicPartition(*place): spec for place in places}
