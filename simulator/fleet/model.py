@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from pipeline.times import format_time
 from simulator.fleet.faults import COUNTER_MODULUS_WH, FaultyMeter, MeterFault
+from simulator.fleet.ids import device_id_of
 from simulator.fleet.noise import Floats, Integers, derive, uniform
 from simulator.fleet.site import Sites
 
@@ -20,7 +21,6 @@ __all__ = ["Fleet", "MeterFault"]
 Devices = slice | Sequence[int] | Integers
 
 _ALL = slice(None)
-_FIRST_ID = 0x400000011D081B70  # the contract's example
 _CT_RATIOS = (20, 40, 10, 120, 30, 200, 1)
 _STATUS_HEALTHY = 1 << 30  # bit 0 is the pump
 _DROP_V_PER_W = 0.004
@@ -36,7 +36,7 @@ class Fleet:
 
     def __init__(self, devices: int, seed: int, interval_sec: float = 2, faults: Sequence[MeterFault] = ()) -> None:
         self.interval_sec = interval_sec
-        self.device_ids = [f"{_FIRST_ID + index:016X}" for index in range(devices)]
+        self.device_ids = [device_id_of(index) for index in range(devices)]
         self._indexes = np.arange(devices)
         self._ct_ratios = np.resize(_CT_RATIOS, devices)
         self._keys = derive(derive(np.array([seed % 2**64], dtype=np.uint64), np.array([0])), self._indexes)

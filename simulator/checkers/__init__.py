@@ -1,0 +1,1 @@
+"""One checker for each guarantee. They judge the recording and the tables against the fleet's ground truth."""

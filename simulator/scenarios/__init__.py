@@ -1,0 +1,1 @@
+"""Scenarios: the file, what its fleet sends, how a run is conducted, and how it is reported."""
