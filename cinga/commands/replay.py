@@ -1,5 +1,6 @@
 """`cinga replay`"""
 
+import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -58,6 +59,7 @@ def command(
     source = _open(file, log_map, zone_of)
     if record and record.exists() and any(record.samefile(path) for path in (file, map_file) if path):
         raise InputError(f"--record would overwrite {record}")
+    gc.set_threshold(100_000)  # a batch makes many objects and no cycles
     account = Account()
     with _destination(deployment, url, token, record) as destination:
         try:

@@ -50,16 +50,18 @@ def guess_variable(header: str) -> str | None:
     return _GUESSES.get(re.sub(r"[^a-z0-9]", "", without_unit).removesuffix("avg"))
 
 
-def starter_map(cells: Sequence[str], device_id: str) -> str:
-    """A map that is valid TOML as it stands."""
+def starter_map(cells: Sequence[str], below: Sequence[str], device_id: str) -> str:
+    """A map that is valid TOML as it stands. A unit may be in a header, below it, or after the first value."""
     times = time_headers(cells) or [cell for cell in cells if re.search("time|date|zeit|datum", cell, re.I)][:1]
     has_device_column = "device_id" in map(header_key, cells)
     guessed: dict[str, str] = {}
     others = []
-    for cell in dict.fromkeys(cells):
+    for cell, position in {cell: position for position, cell in enumerate(cells)}.items():
         name = guess_variable(cell)
         if name and name not in guessed:
-            guessed[name] = f"{{ column = {_quoted(cell)}, scale = 1000 }}" if _in_thousands(cell) else _quoted(cell)
+            unit_follows = [header_key(header) for header in cells[position + 1 : position + 2]] in (["unit"], [""])
+            thousands = _in_thousands(" ".join([cell, *below[position : position + 1 + unit_follows]]))
+            guessed[name] = f"{{ column = {_quoted(cell)}, scale = 1000 }}" if thousands else _quoted(cell)
         elif cell and cell not in times and header_key(cell) != "device_id":
             others.append(f"# NAME = {_quoted(cell)}")
     return "\n".join([
@@ -77,8 +79,8 @@ def starter_map(cells: Sequence[str], device_id: str) -> str:
     ]) + "\n"  # fmt: skip
 
 
-def _in_thousands(header: str) -> bool:
-    return bool(re.search(r"\bk(v|a|w|wh|va|var)\b", header, re.IGNORECASE))
+def _in_thousands(text: str) -> bool:
+    return bool(re.search(r"\bk(v|a|w|wh|va|var)\b", text, re.IGNORECASE))
 
 
 def _quoted(text: str) -> str:

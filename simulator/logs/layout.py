@@ -120,19 +120,19 @@ def find_header(head: Sequence[tuple[int, str]], log_map: LogMap, name: str) -> 
         if len(row.cells) > 1 and _likeness(row) > (False, 0)
     ]
     if not candidates:
-        advice = 'set encoding, such as "utf-16",' if "\0" in head[0][1] else "set separator"
-        raise InputError(f"no header in the first {HEAD_LINES} lines; if this is a text log, {advice} in the map")
+        raise InputError(f"no header in the first {HEAD_LINES} lines; if the separator is unusual, set it in the map")
     problems = []
     for separator, row in sorted(candidates, key=lambda candidate: candidate[1].line):
         try:
             return separator, read_header(row, log_map)
         except NotTheHeader as problem:
-            problems.append((row, problem))
-    row, mistake = max(problems, key=lambda found: _likeness(found[0]))
+            problems.append((row, separator, problem))
+    row, separator, mistake = max(problems, key=lambda found: _likeness(found[0]))
     if log_map.columns:
         close = get_close_matches(mistake.wanted, row.cells, n=1) if mistake.wanted else []
         raise InputError(f"line {row.line}: {mistake}" + (f"; did you mean {shown(close[0])}?" if close else ""))
-    raise MapNeeded(f"line {row.line}: {mistake}", starter_map(row.cells, name))
+    below = next(split_rows(iter(head[row.line :]), separator), row)
+    raise MapNeeded(f"line {row.line}: {mistake}", starter_map(row.cells, below.cells, name))
 
 
 def _likeness(row: Row) -> tuple[bool, int]:

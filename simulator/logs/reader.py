@@ -24,12 +24,12 @@ def open_source(path: Path, log_map: LogMap, zone_of: Callable[[str], tzinfo]) -
             head = file.read(_HEAD_CHARS)
         if not head.strip():
             raise InputError("the file is empty")
+        if "\0" in head[:10]:
+            raise InputError('not UTF-8 text; save it as CSV in UTF-8, or set encoding, such as "utf-16", in the map')
         if not (path.suffix.lower() in _JSON_SUFFIXES or looks_like_json(head)):
             return TableLog(path, log_map, zone_of)
         if log_map.model_fields_set - {"timezone"}:
             raise InputError("it holds packets, and of a map only timezone applies to those")
-        if "\0" in head[:4]:
-            raise InputError("JSON must be saved as UTF-8")
         return PacketFile(path, head)
     except MapNeeded as error:
         raise MapNeeded(f"{path}: {error}", error.starter) from None

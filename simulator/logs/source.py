@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TextIO
 
+from pipeline.errors import InputError
+
 MAX_LINE_CHARS = 1_000_000
 
 
@@ -40,10 +42,14 @@ def to_bytes(text: str) -> bytes:
 
 def numbered_lines(file: TextIO) -> Iterator[tuple[int, str]]:
     """A line past the limit is cut one character after it."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), start=1):
-        yield number, line
-        while len(line) > MAX_LINE_CHARS and not line.endswith("\n"):
-            line = file.readline(MAX_LINE_CHARS + 1)
+    number = 0
+    try:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), start=1):
+            yield number, line
+            while len(line) > MAX_LINE_CHARS and not line.endswith("\n"):
+                line = file.readline(MAX_LINE_CHARS + 1)
+    except UnicodeError as error:
+        raise InputError(f"after line {number}: {error}") from None
 
 
 def shown(text: str) -> str:

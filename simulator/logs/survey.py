@@ -7,9 +7,11 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Generic, TypeVar
 
 from pipeline.errors import InputError
+from simulator.logs.layout import Layout
 from simulator.logs.mapfile import LogMap
 from simulator.logs.moments import DateOrder, read_moment
 from simulator.logs.numbers import canonical
+from simulator.logs.rows import Row
 from simulator.logs.source import BadRow, shown
 from simulator.logs.wallclock import instants_us
 
@@ -17,6 +19,8 @@ Choice = TypeVar("Choice", bound=str)
 Sighting = tuple[int, str]  # a line and a cell
 
 _YEAR_FIRST = re.compile(r"\d{4}")  # or Unix time
+_DATE_ALONE = re.compile(r"\w+[-/., ]+\w+[-/., ]+\d+")
+_CLOCK = re.compile(r"\d\d?:\d\d")
 _ORDERS: tuple[DateOrder, DateOrder] = ("day first", "month first")
 
 
@@ -112,3 +116,14 @@ def check_start(line: int, moments: list[datetime], zone: tzinfo) -> None:
             f"line {line}: {moments[0]} came twice in {zone}, as summer time ended; "
             'set starts_in_repeated_hour = "first" or "second" in the map'
         )
+
+
+def check_time_of_day(row: Row, layout: Layout, time_text: str) -> None:
+    """With the clock in a column of its own that is not read, every row of a day would fall on its midnight."""
+    if _DATE_ALONE.fullmatch(time_text):
+        for position, (header, cell) in enumerate(zip(layout.header.cells, row.cells, strict=False)):
+            if position not in layout.positions and _CLOCK.match(cell):
+                raise InputError(
+                    f"line {row.line}: {shown(time_text)} has no time of day; in the map, add {shown(header)} to time, "
+                    "or set time_format if the date is all"
+                )

@@ -20,7 +20,7 @@ from simulator.logs.moments import read_moment
 from simulator.logs.numbers import NumberReader
 from simulator.logs.rows import Row, split_rows
 from simulator.logs.source import BadRow, Entry, numbered_lines, open_text, shown
-from simulator.logs.survey import Survey, check_start
+from simulator.logs.survey import Survey, check_start, check_time_of_day
 from simulator.logs.wallclock import WallClock
 
 _SAMPLE_ROWS = 4_000  # an hour at a row a second, and a little more
@@ -138,6 +138,8 @@ class TableLog:
         for count, (row, layout) in enumerate(self._whole_rows()):
             if count >= _SAMPLE_ROWS and survey.settled:
                 break
+            if count == 0 and not self._map.time_format:
+                check_time_of_day(row, layout, _time_text(row, layout))
             widths[len(row.cells)] += 1
             numbers = [row.cells[field.position] for field in layout.fields]
             survey.see(row.line, _time_text(row, layout), numbers, thorough=count < _SAMPLE_ROWS)

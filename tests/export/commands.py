@@ -22,9 +22,7 @@ class Folder:
         return self.path / name
 
     def cinga(self, *arguments):
-        return CliRunner().invoke(
-            cli, [*map(str, arguments), "--data-dir", str(self.data_dir)], catch_exceptions=False
-        )
+        return CliRunner().invoke(cli, [*map(str, arguments), "--data-dir", str(self.data_dir)], catch_exceptions=False)
 
     def replay(self, *arguments):
         result = self.cinga("replay", *arguments, "--json")

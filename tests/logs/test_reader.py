@@ -50,6 +50,13 @@ def test_a_starter_map_works_as_it_stands(tmp_path):
     assert packets(tmp_path, log, needed.value.starter)[0]["measurements"] == {"VRMS_R": 230.5, "P_TOT": 1500}
 
 
+def test_a_starter_map_sees_a_unit_beside_the_value(tmp_path):
+    log = "Date\tTime\tA1\tUnit\tWH\tUnit\n13.09.2013\t12:30:27\t66,92\tACA\t3,338\tKWH\n"
+    with pytest.raises(MapNeeded) as needed:
+        open_log(tmp_path, log)
+    assert packets(tmp_path, log, needed.value.starter)[0]["measurements"] == {"IRMS_R": 66.92, "AE_TOT": 3338}
+
+
 def test_without_a_map_a_name_in_capitals_is_a_variable_and_others_are_listed(tmp_path):
     log = "device_id,device_time,VRMS_R,TEMP_C,NOTE,remarks\nA,2024-01-01 00:00,230,21.5,ok,7\n"
     assert packets(tmp_path, log)[0]["measurements"] == {"VRMS_R": 230, "TEMP_C": 21.5}
@@ -109,6 +116,13 @@ def test_an_ambiguity_names_the_setting_that_settles_it(tmp_path, rows, message,
         open_log(tmp_path, log, zone)
     first = packets(tmp_path, log, zone + setting)[0]
     assert (first["device_time"], first["measurements"]["VRMS_R"]) == expected
+
+
+def test_a_clock_in_an_unread_column_is_not_lost(tmp_path):
+    log = "device_id,Date,Hour,VRMS_R\nA,2024-01-01,10:30,230\n"
+    with pytest.raises(InputError, match="add 'Hour' to time"):
+        open_log(tmp_path, log)
+    assert packets(tmp_path, log, 'time = ["Date", "Hour"]')[0]["device_time"] == "2024-01-01T10:30:00Z"
 
 
 def test_evidence_late_in_a_long_file_settles_its_first_row(tmp_path):
