@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "Start the whole pipeline, with simulated devices.",
     "service": "Run one service against outside servers.",
     "status": "Show the services and the counts of readings.",
+    "trace": "Show one reading's history.",
     "replay": "Send a file of packets or a meter's log through the pipeline.",
     "export": "Write a table to standard output.",
     "redrive": "Run permanently failed readings again.",

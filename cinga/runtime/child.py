@@ -40,6 +40,14 @@ def _run_fleet(launch: Launch, stop: threading.Event) -> None:
     run_fleet(Fleet(launch.devices, launch.seed, launch.interval_sec), launch.ingest_url, stop, launch.token)
 
 
+def _run_console(launch: Launch, stop: threading.Event) -> None:
+    from cinga.console.app import console_app
+    from cinga.runtime.http import serve_app
+
+    serve_app(console_app(launch.deployment()), socket.socket(fileno=launch.console_descriptor), stop)
+    os._exit(0)  # a request may still be waiting for a server that is away
+
+
 def main(name: str) -> None:
     threading.Thread(target=_exit_with_the_supervisor, daemon=True).start()
     stop = stop_on_signals()
@@ -47,6 +55,8 @@ def main(name: str) -> None:
     launch = Launch.received()
     if name == "fleet":
         _run_fleet(launch, stop)
+    elif name == "console":
+        _run_console(launch, stop)
     else:
         _run_service(name, launch, stop)
 

@@ -144,6 +144,7 @@ class ProcessPipeline:
         )
         self._exits.callback(self.supervisor.stop, {"fleet", "console", *SERVICE_NAMES})
         services = [self.start_child(name) for name in SERVICE_NAMES * options.workers if name not in options.without]
+        self.start_child("console")
         if options.devices:
             self.start_child("fleet")
         self._await_heartbeats(services)

@@ -1,0 +1,132 @@
+"""The console's routes. GET only reads, and every action is a POST."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import ValidationError
+
+from cinga.console import actions
+from cinga.console.devices import device_view, find_devices
+from cinga.console.failures import failures
+from cinga.console.guard import add_headers, refuse_strangers
+from cinga.console.lane import Lane
+from cinga.console.metrics import metrics_text
+from cinga.console.overview import overview
+from cinga.deployment import Deployment
+from cinga.journey.history import read_journey
+from cinga.journey.waits import Waits
+from cinga.monitor import Snapshot
+from pipeline.errors import InputError, Outage, WorkError, describe
+from pipeline.times import SystemClock
+
+STATIC = Path(__file__).with_name("static")
+
+Query = Mapping[str, str]
+
+_SHARED_SEC = 0.5  # a class full of viewers costs no more than two do
+_MAX_BODY_BYTES = 64 * 1024
+
+
+def console_app(deployment: Deployment) -> web.Application:
+    watching, tracing, reading, acting = (Lane(deployment) for _ in range(4))
+    watch = _Watch()
+
+    async def page(_: web.Request) -> web.FileResponse:
+        return web.FileResponse(STATIC / "index.html")
+
+    async def metrics(_: web.Request) -> web.Response:
+        snapshot = None
+        with suppress(Outage):
+            snapshot = await watching.run(watch.snapshot)
+        return web.Response(body=metrics_text(snapshot), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    app = web.Application(middlewares=[refuse_strangers, _explain_errors], client_max_size=_MAX_BODY_BYTES)
+    app.on_response_prepare.append(add_headers)
+    app.add_routes(
+        [
+            web.get("/", page),
+            web.get("/metrics", metrics),
+            web.static("/static", STATIC),
+            web.get("/api/overview", _view(watching, lambda lane, _: overview(lane, watch.snapshot(lane)))),
+            web.get("/api/journey", _view(tracing, _journey)),
+            web.get("/api/failures", _view(reading, _failures)),
+            web.get("/api/devices", _view(reading, _devices)),
+            web.get("/api/device", _view(reading, _device)),
+            *(web.post(f"/api/{name}", _action(acting, action)) for name, action in actions.ACTIONS.items()),
+        ]
+    )
+    return app
+
+
+class _Watch:
+    def __init__(self) -> None:
+        self._last: tuple[float, Snapshot] | None = None
+
+    def snapshot(self, lane: Lane) -> Snapshot:
+        if self._last is None or time.monotonic() > self._last[0] + _SHARED_SEC:
+            snapshot = lane.monitor.sample()
+            self._last = time.monotonic(), snapshot
+        return self._last[1]
+
+
+def _journey(lane: Lane, query: Query) -> object:
+    stream_id = actions.STREAM_ID.validate_python(query.get("stream_id"))
+    with lane.db.read() as tx:
+        return read_journey(tx, lane.buffers, stream_id, Waits.read(tx, SystemClock().now_us()))
+
+
+def _failures(lane: Lane, _: Query) -> object:
+    with lane.db.read() as tx:
+        return failures(tx, Waits.read(tx, SystemClock().now_us()))
+
+
+def _devices(lane: Lane, query: Query) -> object:
+    with lane.db.read() as tx:
+        return find_devices(tx, query.get("find", ""))
+
+
+def _device(lane: Lane, query: Query) -> object:
+    with lane.db.read() as tx:
+        return device_view(tx, query.get("id", ""), query.get("size", "readings"))
+
+
+def _view(lane: Lane, read: Callable[[Lane, Query], object]) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        if not all(value.isprintable() for value in request.query.values()):
+            raise InputError("the query has a control character")
+        return _json(await lane.run(lambda lane: read(lane, request.query)))
+
+    return handle
+
+
+def _action(lane: Lane, act: Callable[[Lane, actions.Order], object]) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        order = actions.Order.model_validate_json(await request.read())
+        return _json(await lane.run(lambda lane: act(lane, order)))
+
+    return handle
+
+
+@web.middleware
+async def _explain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except ValidationError as error:
+        return _json({"error": describe(error)[0]}, 400)
+    except InputError as error:
+        return _json({"error": str(error)}, 400)
+    except WorkError as error:
+        return _json({"error": str(error)}, 503)
+    except Outage as outage:
+        return _json({"error": f"waiting for {outage}"}, 503)
+
+
+def _json(value: Any, status: int = 200) -> web.Response:
+    return web.Response(body=orjson.dumps(value), status=status, content_type="application/json")

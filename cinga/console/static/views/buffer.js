@@ -1,0 +1,38 @@
+// The buffer after one step: each block in its owner's colour, and what the step changed in bold.
+
+import { h } from "../dom.js";
+import { sentence } from "../format.js";
+import { card, empty, tinted } from "../parts.js";
+
+export function bufferCard(run, service, step) {
+  const show = (...body) => card(".buffer", `The buffer after ${service.name}`, null, body);
+  const work = h("p.work", sentence(`${service.name} ${service.work}`));
+  if (!run) return card(".buffer", "The buffer", null, empty("No buffer yet", "Ingest creates it when it admits the reading."));
+  if (service.name === "observer") return show(work, empty("Deleted", "The reading lives on in SQL, and Redis is clean."));
+  const snapshot = run.snapshots[step] ?? run.snapshots.at(-1);
+  if (!snapshot) {
+    const cause = run.ended_us ? "It was lost before the run ended, or its trace has been pruned." : "Redis does not have it just now.";
+    return card(".buffer", "The buffer", null, empty("No buffer to show", cause));
+  }
+  return show(work, h(".scroll", h(".blocks", snapshot.blocks.map((each) => block(each, snapshot.service === service.name)))));
+}
+
+function block({ path, owner, fields }, showChanges) {
+  const touched = showChanges && fields.some(({ changed }) => changed);
+  return h(".block", { style: tinted(owner), class: `${touched ? "touched" : ""} ${fields.length > 12 ? "long" : ""}`, "data-block": path },
+    h(".heading", h("h3.code", path || "(root)"), h("span", `by ${owner}`)),
+    fields.map((each) => field(each, showChanges && each.changed)),
+  );
+}
+
+const written = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
+const field = ({ name, value, unit, before }, changed) =>
+  h(".field.code", { class: changed && (before == null ? "added" : "changed") },
+    h("span.clip", { title: name }, name.replace("table_write_counts.", "")),
+    h("span.value",
+      changed && before != null && [h("s", written(before)), " → "],
+      h("b", written(value)),
+      unit && ` ${unit}`,
+    ),
+  );
