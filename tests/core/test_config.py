@@ -1,0 +1,67 @@
+import pytest
+
+from cinga.secrets import redact
+from pipeline.config.file import load_config
+from pipeline.errors import InputError
+from pipeline.times import parse_time
+
+
+def load(tmp_path, text):
+    (tmp_path / "cinga.toml").write_text(text)
+    return load_config(tmp_path / "cinga.toml")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[obsrver]", "obsrver: unknown key"),
+        ("[observer]\nmax_retries = 3", "observer.max_retries: unknown key"),
+        ("[observer]\nbackoff_sec = []", "observer.backoff_sec"),
+        ("[defaults]\nct_ratio = 0", "defaults.ct_ratio"),
+        ("[defaults]\nct_ratio = nan", "defaults.ct_ratio"),
+        ("[defaults]\nct_ratio = true", "defaults.ct_ratio"),
+        ('[devices.A]\nct_ratio = "100/0"', 'devices."A".ct_ratio'),
+        ('[devices.A]\ntimezone = "Mars/Olympus"', "Mars/Olympus"),
+        ("[devices.A]\nct = 20", 'devices."A".ct: unknown key'),
+        ("[devices.a]\n[devices.A]", "A is listed twice"),
+        ("[devices.A.gain]\nSTATUS = 2", "STATUS"),
+        ("[defaults\n", "line 1"),
+    ],
+)
+def test_a_mistake_is_one_line_that_names_it(tmp_path, text, cause):
+    with pytest.raises(InputError) as caught:
+        load(tmp_path, text)
+    assert cause in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_device_overrides_the_defaults_and_a_change_applies_from_its_time(tmp_path):
+    text = """
+        [defaults]
+        ct_ratio = 2
+        vt_ratio = 3
+        [devices."abc"]
+        ct_ratio = "100/5"
+        [[devices."abc".changes]]
+        from = 2026-06-01T00:00:00Z
+        ct_ratio = 40
+    """
+    metering, change_us = load(tmp_path, text).metering, parse_time("2026-06-01T00:00:00Z")
+    before, after = (metering.for_device("ABC").calibration_at(at_us) for at_us in (change_us - 1, change_us))
+    assert (before.ct_ratio, before.vt_ratio, after.ct_ratio, after.vt_ratio) == (20, 3, 40, 3)
+    assert metering.for_device("OTHER").calibration_at(change_us).ct_ratio == 2
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://:hunter2@localhost:6379/0",
+        "postgresql://cinga:hunter2@localhost/cinga",
+        "postgresql://cinga:a@b/hunter2@localhost/cinga",
+        "postgresql://localhost/cinga?password=hunter2&sslmode=require",
+        "postgresql://localhost/cinga?sslpassword=hunter2",
+    ],
+)
+def test_no_password_is_printed(url):
+    assert "hunter2" not in redact(url)
+    assert "localhost" in redact(url)

@@ -1,0 +1,169 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from pipeline.config.metering import Metering
+from pipeline.config.versions import register
+from pipeline.contracts.stages import STAGE_NAMES
+from pipeline.ledger.requeue import redrive, requeue
+from pipeline.ports import Message, Slot
+from pipeline.times import SECOND_US, parse_time
+from services.registry import load_stage
+from tests.core.bench import START_US, Bench, failing, packet
+
+
+def second_of(event):
+    return (parse_time(event["meta"]["produced_at"]) - START_US) / SECOND_US
+
+
+def currents(bench):
+    return [json.loads(data)["IRMS_R"] for (data,) in bench.rows("SELECT data FROM measurements_current")]
+
+
+def swallow(bench, topics, stream_id=1):
+    """Lose one stream's messages on these topics, until the list is emptied."""
+    publish = bench.ports.bus.publish
+
+    def lossy(messages):
+        publish(
+            [m for m in messages if m.topic not in topics or json.loads(m.value)["context"]["stream_id"] != stream_id]
+        )
+
+    bench.ports.bus.publish = lossy
+
+
+@pytest.mark.parametrize("stage", STAGE_NAMES)
+def test_three_retries_with_backoff_then_escalation_then_a_redrive(stage):
+    bench = Bench(failing(stage, times=4))
+    bench.send(packet())
+    assert bench.drain().permanent_failed == 1
+    retries = bench.messages(f"cinga.{stage.replace('_', '-')}.retry")
+    assert [second_of(line["value"]) for line in retries] == [5, 20, 65]
+    assert [line["headers"]["x-retry-count"] for line in retries] == ["1", "2", "3"]
+    [escalated] = bench.events("cinga.observer.escalated")
+    assert escalated["data"] == {"failed_stage": stage, "retry_count": 3, "max_retry": 3, "status": "permanent_failed"}
+    logged = "SELECT failed_stage, retry_count, max_retry, error_code FROM event_log WHERE event LIKE '%escalated%'"
+    assert bench.rows(logged) == [(stage, 3, 3, "MAX_RETRY_EXCEEDED")]
+    assert bench.ports.buffers.device_ids() == []
+    with bench.db.write() as tx:
+        assert redrive(tx, [1]) == [1]
+    assert bench.drain().completed == 1
+    assert currents(bench) == [252.572]
+
+
+def test_an_error_that_is_not_retryable_escalates_at_once_under_its_own_code():
+    bench = Bench(failing("window", retryable=False))
+    bench.send(packet())
+    bench.drain()
+    [escalated] = bench.events("cinga.observer.escalated")
+    assert (escalated["error"]["error_code"], escalated["data"]["retry_count"], second_of(escalated)) == (
+        "PLANTED",
+        0,
+        0,
+    )
+
+
+def test_the_budget_is_per_stage_and_a_failure_delivered_again_spends_none():
+    bench = Bench(failing("stream", times=3), failing("rule", times=3))
+    bench.send(packet())
+    for _ in range(140):
+        bench.wait(1)
+        failures = bench.messages("cinga.stream.failed") + bench.messages("cinga.rule.failed")
+        bench.ports.bus.publish([Message(line["topic"], b"A", json.dumps(line["value"]).encode()) for line in failures])
+    assert bench.rows("SELECT terminal_status, retry_total FROM runs") == [("completed", 6)]
+
+
+def test_silence_is_asked_again_at_growing_intervals_with_the_same_count():
+    bench = Bench()
+    swallow(bench, ["cinga.synth.ready", "cinga.synthesis.retry"])
+    bench.send(packet())
+    bench.wait(1000)
+    requests = bench.events("cinga.synthesis.retry")
+    assert [second_of(event) for event in requests] == [30, 90, 210, 450, 690, 930]
+    assert {event["data"]["retry_count"] for event in requests} == {0}
+    assert bench.tally().in_progress == 1
+
+
+def test_timers_stand_still_while_the_stage_is_down():
+    bench = Bench()
+    workers = list(bench._workers)
+    del bench._workers[2]  # calibration
+    bench.send(packet(), packet(second=1))
+    bench.wait(900)
+    assert bench.messages("cinga.calibration.retry") == bench.messages("cinga.observer.buffer.replaced") == []
+    bench._workers[:] = workers
+    assert bench.drain().completed == 2
+
+
+def test_a_stuck_stream_gives_way_after_420_s_and_completes_later():
+    bench, lost = Bench(), ["cinga.synth.ready", "cinga.synthesis.retry"]
+    swallow(bench, lost)
+    bench.send(packet(), packet(second=1))
+    bench.wait(419)
+    lost.clear()
+    assert bench.drain().completed == 2
+    [replaced] = bench.events("cinga.observer.buffer.replaced")
+    assert (second_of(replaced), replaced["context"]["stream_id"]) == (420, 2)
+    assert (replaced["data"]["old_stream_id"], replaced["data"]["reason"]) == (1, "stuck_previous_stream")
+    history = bench.rows("SELECT stream_id, terminal_status FROM runs ORDER BY trace_id")
+    assert history == [(1, "replaced"), (2, "completed"), (1, "completed")]
+
+
+@pytest.mark.parametrize("stage", STAGE_NAMES)
+@pytest.mark.parametrize("damage", ["flushed", "deleted", "unreadable", "another stream's"])
+def test_a_lost_buffer_is_rebuilt_under_the_runs_own_settings(stage, damage):
+    bench = Bench(failing(stage, times=1))
+    bench.send(packet())
+    bench.work()
+    register(bench.db, Metering({"ct_ratio": 99}), START_US)
+    fence, buffer = bench.ports.buffers.slots["A"]
+    bench.ports.buffers.slots["A"] = {
+        "flushed": Slot(None, None),
+        "deleted": Slot(fence, None),
+        "unreadable": Slot(fence, buffer[:50]),
+        "another stream's": Slot(fence, buffer.replace(b'_id":1', b'_id":7')),
+    }[damage]
+    bench.recording.lines.clear()
+    bench.drain()
+    replaced, restored, retry = bench.recording.lines[:3]
+    assert (replaced["topic"], restored["service"]) == ("cinga.observer.buffer.replaced", "observer")
+    assert (retry["headers"]["x-target-stage"], retry["headers"]["x-retry-count"]) == (stage, "1")
+    assert restored["value"]["state_version"] == STAGE_NAMES.index(stage) + 1
+    assert currents(bench) == [252.572]
+
+
+def test_a_run_that_ends_while_its_stage_is_at_work_writes_no_row():
+    raw_writer, ended = load_stage("raw_writer"), []
+
+    def end_the_run_meanwhile(reading):
+        if not ended:
+            ended.append(reading.trace_id)
+            with bench.db.write() as tx:
+                tx.execute(
+                    "UPDATE holders SET ending = ?",
+                    '{"status":"permanent_failed","error_code":"X","stage":"rule","retry_count":0}',
+                )
+        return raw_writer.apply(reading)
+
+    bench = Bench(replace(raw_writer, apply=end_the_run_meanwhile))
+    bench.send(packet())
+    bench.work()
+    assert (len(ended), currents(bench), bench.messages("cinga.raw.persisted")) == (1, [], [])
+
+
+def test_a_reading_that_is_requeued_in_mid_run_runs_once_more_under_the_new_settings():
+    bench = Bench(failing("window", times=1))
+    bench.send(packet())
+    bench.work()
+    register(bench.db, Metering({"ct_ratio": 10}), START_US)
+    with bench.db.write() as tx:
+        requeue(tx, [1])
+    assert (bench.drain().completed, currents(bench)) == (1, [126.286])
+
+
+def test_a_buffer_that_no_run_holds_is_deleted():
+    bench = Bench()
+    bench.ports.buffers.slots["STRAY"] = Slot(None, b"{}")
+    bench.wait(31)
+    assert bench.ports.buffers.device_ids() == []
