@@ -1,22 +1,37 @@
-"""Brings the metering settings in SQL up to date with what a command was given."""
+"""Brings the metering settings in SQL up to date with what a command was given.
 
-from collections.abc import Mapping
-from typing import Any
+Without --config the stored settings stay: a forgotten option must not turn every CT ratio into 1.
+"""
+
+from collections.abc import Collection, Mapping
 
 from cinga.deployment import Deployment
-from pipeline.config.metering import Metering, overlay
+from pipeline.config.metering import Metering, Written
 from pipeline.config.versions import ConfigVersions, register
 from pipeline.ports import Database
 from pipeline.times import SystemClock
 
 
-def apply_settings(deployment: Deployment, db: Database, fleet: Mapping[str, Mapping[str, Any]] | None = None) -> int:
-    """Store the settings that runs use from now on, and return their version.
+def apply_settings(deployment: Deployment, db: Database, fleet: Mapping[str, Written] | None = None) -> int:
+    """For commands that start the pipeline: --config is the whole of the settings. Returns their version."""
+    stored = ConfigVersions(db).newest()
+    given = deployment.config.metering if deployment.config_source else stored
+    return _store(db, Metering(given.defaults, given.devices, {**stored.simulated, **(fleet or {})}))
 
-    Without --config the stored settings stay: a forgotten option must not turn every CT ratio into 1. Simulated
-    devices bring their own ratios, which the user's tables override.
+
+def amend_settings(deployment: Deployment, db: Database, replaced: Collection[str] = ()) -> int:
+    """For commands that work on some readings: a device that --config leaves out keeps its stored table.
+
+    It may be reporting just now. The devices in `replaced` lose theirs even so.
     """
-    given = deployment.config.metering if deployment.config_source else ConfigVersions(db).newest()
-    metering = Metering(given.defaults, overlay(fleet or {}, given.devices))
+    stored = ConfigVersions(db).newest()
+    if not deployment.config_source:
+        return _store(db, stored)
+    given = deployment.config.metering
+    kept = {device_id: table for device_id, table in stored.devices.items() if device_id not in replaced}
+    return _store(db, Metering(given.defaults, {**kept, **given.devices}, stored.simulated))
+
+
+def _store(db: Database, metering: Metering) -> int:
     metering.check()
     return register(db, metering, SystemClock().now_us())

@@ -7,7 +7,7 @@ import click
 from cinga.deployment import Deployment
 from cinga.options import with_deployment
 from cinga.rerun import report_failures, run_again
-from cinga.settings import apply_settings
+from cinga.settings import amend_settings
 from pipeline.errors import InputError
 from pipeline.ledger.requeue import failed_streams, redrive
 from pipeline.ledger.tally import read_tally
@@ -24,7 +24,7 @@ def command(deployment: Deployment, stream_ids: tuple[int, ...]) -> None:
         for stream_id in sorted(set(stream_ids).difference(failed)):
             cause = "is not permanent_failed" if 0 < stream_id <= accepted else "does not exist"
             raise InputError(f"stream {stream_id} {cause}")
-        apply_settings(deployment, db)
+        amend_settings(deployment, db)
         chosen = sorted(set(stream_ids)) or failed
         failures = run_again(deployment, db, chosen, redrive)
     click.echo(f"Redrove {len(chosen):,} readings: {len(chosen) - len(failures):,} completed.")

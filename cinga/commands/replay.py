@@ -12,9 +12,8 @@ import click
 
 from cinga.deployment import Deployment, reachable
 from cinga.options import record_option, with_deployment
-from cinga.settings import apply_settings
+from cinga.settings import amend_settings
 from cinga.work import is_served, wait_for
-from pipeline.config.metering import Metering, Written
 from pipeline.config.versions import ConfigVersions
 from pipeline.errors import InputError, WorkError
 from services.ingest.parsing import ZoneOf
@@ -110,8 +109,7 @@ def _destination(
                 if url
                 else "services are at work on this database: pass their ingest's address as --url"
             )
-        # The log's configuration must not take the CT ratios of the devices that are reporting just now.
-        apply_settings(deployment, db, _other_devices(deployment, ConfigVersions(db).newest()) if url else None)
+        amend_settings(deployment, db)
         if url:
             client = stack.enter_context(closing(IngestClient(url, token)))
             yield OverHttp(db, client, served, partial(wait_for, deployment, db))
@@ -119,10 +117,6 @@ def _destination(
             recording = stack.enter_context(closing(FileRecording(record, fresh=True))) if record else None
             pipeline = LocalPipeline(db, deployment.config, SkippingClock(), recording)
             yield InProcess(stack.enter_context(closing(pipeline)))
-
-
-def _other_devices(deployment: Deployment, stored: Metering) -> dict[str, Written]:
-    return {device: table for device, table in stored.devices.items() if device not in deployment.config.devices}
 
 
 def _send(file: Path, source: Source, destination: Destination, zone_of: ZoneOf, account: Account) -> None:

@@ -9,7 +9,7 @@ import click
 from cinga.deployment import Deployment
 from cinga.options import with_deployment
 from cinga.rerun import report_failures, run_again
-from cinga.settings import apply_settings
+from cinga.settings import amend_settings
 from pipeline.config.metering import normal_device_id
 from pipeline.config.versions import ConfigVersions
 from pipeline.errors import InputError
@@ -34,7 +34,7 @@ def command(deployment: Deployment, device: str, start: str | None, end: str | N
         zone = metering.for_device(device_id).zone
         span = (_instant_us("--from", start, zone, 0), _instant_us("--to", end, zone, 2**62))
         _stored_streams(db, device_id, *span)  # a refusal leaves the settings as they were
-        version = apply_settings(deployment, db)
+        version = amend_settings(deployment, db, replaced=[device_id])
         stream_ids = _stored_streams(db, device_id, *span)  # with those that came before the settings changed
         failures = run_again(deployment, db, stream_ids, requeue)
     click.echo(f"Reprocessed {len(stream_ids):,} readings of {device_id} under settings version {version}.")

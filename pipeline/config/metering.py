@@ -26,11 +26,20 @@ def overlay(under: Written, over: Written) -> dict[str, Any]:
 
 
 class Metering:
-    """The `[defaults]` and `[devices]` tables. A device's settings are built when they are first needed."""
+    """Three layers: `[defaults]`, the tables that simulated devices bring, and the user's `[devices]` on top.
 
-    def __init__(self, defaults: Written | None = None, devices: Mapping[str, Written] | None = None) -> None:
+    A device's settings are built when they are first needed.
+    """
+
+    def __init__(
+        self,
+        defaults: Written | None = None,
+        devices: Mapping[str, Written] | None = None,
+        simulated: Mapping[str, Written] | None = None,
+    ) -> None:
         self.defaults = defaults or {}
         self.devices = devices or {}
+        self.simulated = simulated or {}
         self._by_text: dict[bytes, DeviceSettings] = {}  # large fleets have few distinct tables
         self._by_device: dict[str, DeviceSettings] = {}
         self._default = self._build({}, "defaults")
@@ -39,9 +48,10 @@ class Metering:
         settings = self._by_device.get(device_id)
         if settings is not None:
             return settings
-        if device_id not in self.devices:
+        if device_id not in self.devices and device_id not in self.simulated:
             return self._default
-        settings = self._by_device[device_id] = self._build(self.devices[device_id], f'devices."{device_id}"')
+        written = overlay(self.simulated.get(device_id, {}), self.devices.get(device_id, {}))
+        settings = self._by_device[device_id] = self._build(written, f'devices."{device_id}"')
         return settings
 
     def check(self) -> None:
@@ -50,7 +60,8 @@ class Metering:
             self.for_device(device_id)
 
     def to_json(self) -> str:
-        return orjson.dumps({"defaults": self.defaults, "devices": self.devices}, option=orjson.OPT_SORT_KEYS).decode()
+        layers = {"defaults": self.defaults, "devices": self.devices, "simulated": self.simulated}
+        return orjson.dumps(layers, option=orjson.OPT_SORT_KEYS).decode()
 
     @classmethod
     def from_json(cls, text: str) -> "Metering":

@@ -1,8 +1,12 @@
 import pytest
 
+from cinga.deployment import Deployment
 from cinga.secrets import redact
-from pipeline.config.file import load_config
+from cinga.settings import amend_settings, apply_settings
+from pipeline.config.file import load_config, parse_config
+from pipeline.config.versions import ConfigVersions
 from pipeline.errors import InputError
+from pipeline.sql.sqlite import SqliteDatabase
 from pipeline.times import parse_time
 
 
@@ -65,3 +69,17 @@ def test_a_device_overrides_the_defaults_and_a_change_applies_from_its_time(tmp_
 def test_no_password_is_printed(url):
     assert "hunter2" not in redact(url)
     assert "localhost" in redact(url)
+
+
+def test_stored_settings_survive_a_command_that_does_not_name_them(tmp_path):
+    def ratios_after(change, written, *arguments):
+        change(Deployment(tmp_path, written and parse_config(written)), db, *arguments)
+        newest = ConfigVersions(db).newest()
+        return [newest.for_device(device).ct_ratio for device in ("A", "B", "SIM")]
+
+    db, both = SqliteDatabase(None, 0), {"devices": {"A": {"ct_ratio": 2}, "B": {"ct_ratio": 3}}}
+    assert ratios_after(apply_settings, both, {"SIM": {"ct_ratio": 20}, "B": {"ct_ratio": 9}}) == [2, 3, 20]
+    assert ratios_after(apply_settings, None, {"SIM": {"ct_ratio": 40}}) == [2, 3, 40]
+    assert ratios_after(amend_settings, {"devices": {"A": {"ct_ratio": 5}}}) == [5, 3, 40]
+    assert ratios_after(amend_settings, {"defaults": {}}, ["A"]) == [1, 3, 40]
+    assert ratios_after(apply_settings, {"defaults": {}}) == [1, 9, 40]
