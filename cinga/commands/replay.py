@@ -14,6 +14,7 @@ from cinga.deployment import Deployment, reachable
 from cinga.options import record_option, with_deployment
 from cinga.settings import amend_settings
 from cinga.work import is_served, wait_for
+from pipeline.config.metering import Metering
 from pipeline.config.versions import ConfigVersions
 from pipeline.errors import InputError, WorkError
 from services.ingest.parsing import ZoneOf
@@ -74,10 +75,12 @@ def command(
 
 def _zones(deployment: Deployment, log_map: LogMap) -> ZoneOf:
     """Found without creating anything, as the file may yet be refused."""
-    metering = deployment.config.metering
-    if not deployment.config_source:
-        with reachable(), suppress(InputError), closing(deployment.open_db()) as db:
-            metering = ConfigVersions(db).newest()
+    given, stored = deployment.config.metering, Metering()
+    with reachable(), suppress(InputError), closing(deployment.open_db()) as db:
+        stored = ConfigVersions(db).newest()
+    metering = Metering(
+        given.defaults if deployment.config_source else stored.defaults, {**stored.devices, **given.devices}
+    )
     return lambda device_id: log_map.zone or metering.for_device(device_id).zone
 
 

@@ -78,6 +78,8 @@ def test_local_times_are_in_the_devices_zone_and_a_long_day_has_25_hours(folder)
     folder.replay(folder.write("log.csv", log), "--config", config)
     assert folder.export("windows", "--size", "1d")[0]["energy_wh"] == 25_000
     assert folder.replay(folder.path / "log.csv")["duplicate"] == 101  # the zone is remembered
+    other = folder.write("other.toml", "[devices.B]\nct_ratio = 5")
+    assert folder.replay(folder.path / "log.csv", "--config", other)["duplicate"] == 101
 
 
 def test_an_interrupted_replay_is_finished_by_repeating_it(folder, monkeypatch):
