@@ -14,7 +14,7 @@ import orjson
 
 from pipeline.config.file import IngestSettings
 from pipeline.errors import WorkError
-from pipeline.ledger.intake import store
+from pipeline.ledger.intake import known_streams, store
 from pipeline.ledger.requeue import failed_streams
 from pipeline.ledger.tally import read_tally
 from pipeline.packet import Packet, Reject
@@ -105,11 +105,7 @@ class OverHttp:
         if answer and (answer.status != 202 or answer.json()["rejected"]):
             raise WorkError(f"ingest answered {answer.status}: {answer.body[:200].decode(errors='replace').strip()}")
         with self.db.read() as tx:
-            rows = tx.query_each(
-                "SELECT stream_id FROM fingerprints WHERE device_id = ? AND device_time_us = ? AND digest = ?",
-                [(packet.device_id, packet.device_time_us, packet.digest) for packet in packets],
-            )
-        streams = {stream_id for (stream_id,) in rows}
+            streams = set(known_streams(tx, packets).values())
         if not streams:
             raise WorkError("ingest stores its packets in another database: pass that one as --db")
         self._wait_for(streams)

@@ -8,7 +8,7 @@ from pipeline.ports import Message, Offsets
 
 Place = tuple[str, int]  # topic and partition
 
-_TRIM_EVERY = 4096
+_TRIM_EVERY = 128
 
 
 @dataclass(eq=False)

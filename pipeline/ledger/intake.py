@@ -27,7 +27,7 @@ class Verdict(NamedTuple):
 def store(tx: Transaction, items: Sequence[Packet | Reject], limits: IngestSettings, now_us: int) -> list[Verdict]:
     tally = lock_tally(tx)
     packets = [item for item in items if isinstance(item, Packet)]
-    known = _known_streams(tx, packets)
+    known = known_streams(tx, packets)
     backlog = _backlogs(tx, packets) if tally.waiting + len(packets) > limits.max_waiting_per_device else Counter()
     new: list[tuple[int, Packet]] = []
     verdicts = []
@@ -54,7 +54,7 @@ def store(tx: Transaction, items: Sequence[Packet | Reject], limits: IngestSetti
     return verdicts
 
 
-def _known_streams(tx: Transaction, packets: list[Packet]) -> dict[tuple[str, int, int], int]:
+def known_streams(tx: Transaction, packets: Sequence[Packet]) -> dict[tuple[str, int, int], int]:
     rows = tx.query_each(
         "SELECT device_id, device_time_us, digest, stream_id FROM fingerprints"
         " WHERE device_id = ? AND device_time_us = ? AND digest = ?",
