@@ -19,6 +19,9 @@ COMMANDS = {
     "export": "Write a table to standard output.",
     "redrive": "Run permanently failed readings again.",
     "reprocess": "Recompute stored readings under the present configuration.",
+    "scenario": "Run the pipeline under faults, and judge its guarantees.",
+    "inject": "Start a fault in the running pipeline.",
+    "heal": "End the faults in the running pipeline.",
     "validate": "Check buffers, events or a recording against the contracts.",
 }
 

@@ -140,5 +140,9 @@ class SqliteDatabase:
             finally:
                 self._writing, self._reading = outer
 
+    def save_as(self, path: Path) -> None:
+        """Copy the database to a new file."""
+        self._connection.execute("VACUUM INTO ?", (str(path),))
+
     def close(self) -> None:
         self._connection.close()

@@ -5,12 +5,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import orjson
+
+from pipeline.contracts.recording_check import RecordingCheck
 from pipeline.ports import Row, Transaction
-from pipeline.times import SECOND_US, format_time
+from pipeline.sql.schema import VALUE_TABLES
+from pipeline.times import SECOND_US, format_time, parse_time
+from services.window.report import read_windows
+from simulator.faults.acts import POISON_TEXT
 from simulator.faults.base import Fault, Firing
 from simulator.recording import Line
 
 if TYPE_CHECKING:
+    from simulator.checkers.oracle import Oracle
     from simulator.scenarios.director import Course
     from simulator.scenarios.model import Scenario
     from simulator.scenarios.traffic import Key, Post, Traffic
@@ -34,6 +41,16 @@ class EndedRun(NamedTuple):
     terminal_status: str
     failed_stage: str | None
     retry_total: int
+
+
+class StoredValues(NamedTuple):
+    stream_id: int
+    key: "Key"
+    trace_id: str
+    values: dict[str, float]
+
+
+WindowKey = tuple[str, str, int]  # device, size and start
 
 
 @dataclass
@@ -85,6 +102,37 @@ class Evidence:
                 events[line["value"]["event"]].append(line["value"])
         return events
 
+    @cached_property
+    def breaches(self) -> dict[str, list[str]]:
+        """What `cinga validate` would say of the recording, by kind. An injected message is not held against it."""
+        check, breaches = RecordingCheck(gaps=self.live), defaultdict(list)
+        for number, line in enumerate(self.lines, start=1):
+            if line["value"] != POISON_TEXT:
+                for kind, text in check.feed(line):
+                    breaches[kind].append(f"line {number} of the recording: {text}")
+        return breaches
+
+    @cached_property
+    def values(self) -> dict[str, list[StoredValues]]:
+        """The rows of each measurement and synthesis table."""
+        query = "SELECT stream_id, device_id, device_time_us, trace_id, data FROM "
+        return {
+            table: [StoredValues(row[0], row[1:3], row[3], orjson.loads(row[4])) for row in self.rows(query + table)]
+            for table in VALUE_TABLES
+        }
+
+    @cached_property
+    def windows(self) -> dict[WindowKey, dict[str, Any]]:
+        """As `cinga export windows` shows them."""
+        rows = read_windows(self.tx, self.course.ended_us)
+        return {(row["device_id"], row["size"], parse_time(row["start"])): row for row in rows}
+
+    @cached_property
+    def expected(self) -> "Oracle":
+        from simulator.checkers.oracle import Oracle  # it needs numpy, and reading a scenario does not
+
+        return Oracle(self.traffic)
+
     def rows(self, query: str) -> list[Row]:
         return self.tx.query(query)
 
@@ -97,3 +145,7 @@ class Evidence:
 
 def name_of(key: "Key") -> str:
     return f"the reading of {key[0]} at {format_time(key[1])}"
+
+
+def name_of_window(key: WindowKey) -> str:
+    return f"the {key[1]} window of {key[0]} from {format_time(key[2])}"

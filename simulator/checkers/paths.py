@@ -1,9 +1,17 @@
-"""What can be counted in a run. A scenario's `[expect]` names these, and `simulate` shows how often each was reached."""
+"""What can be counted in a run. A scenario's `[expect]` names these, and `simulate` adds them up."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pipeline.contracts.stages import DEAD_LETTER_TOPIC, MAX_RETRY_EXCEEDED, REPLACED, RETRY_REQUESTED, STEPS
+from pipeline.contracts.stages import (
+    CLEANUP,
+    DEAD_LETTER_TOPIC,
+    MAX_RETRY_EXCEEDED,
+    REPLACED,
+    RETRY_REQUESTED,
+    STEPS,
+    topic_of,
+)
 from simulator.checkers.evidence import Evidence
 
 Counter = Callable[[Evidence], int]
@@ -32,9 +40,14 @@ def _announced_again(evidence: Evidence) -> int:
 
 
 def _strays(evidence: Evidence) -> int:
-    """Buffers that were deleted a second time."""
-    fences = [(line["buffer"], line.get("fence")) for line in evidence.lines if "buffer" in line and not line["value"]]
-    return len(fences) - len(set(fences))
+    """The runs that had a buffer written after their cleanup."""
+    cleaned, strays, topic = set(), set(), topic_of(CLEANUP)
+    for line in evidence.lines:
+        if line.get("topic") == topic and isinstance(line["value"], dict):
+            cleaned.add(line["value"]["meta"]["trace_id"])
+        elif line.get("fence") in cleaned:
+            strays.add(line["fence"])
+    return len(strays)
 
 
 _ESCALATIONS = "SELECT count(*) FROM event_log WHERE cleanup_result IS NULL AND error_code"
@@ -51,7 +64,9 @@ PATHS = {
         lambda evidence: sum(receipt.attempts > 1 for receipt in evidence.receipts),
     ),
     "retries": Path("retries that spent a stage's budget", _sql("SELECT sum(retry_total) FROM runs")),
-    "max_retry_exceeded": Path("runs escalated with their budget spent", _sql(f"{_ESCALATIONS} = '{MAX_RETRY_EXCEEDED}'")),
+    "max_retry_exceeded": Path(
+        "runs escalated with their budget spent", _sql(f"{_ESCALATIONS} = '{MAX_RETRY_EXCEEDED}'")
+    ),
     "not_retryable": Path("runs escalated at once", _sql(f"{_ESCALATIONS} <> '{MAX_RETRY_EXCEEDED}'")),
     "redriven": Path("readings redriven after the healing", lambda evidence: len(evidence.course.redriven)),
     "asked_again": Path(
@@ -60,8 +75,10 @@ PATHS = {
     ),
     "announced_again": Path("successes that a stage announced once more", _announced_again),
     "replaced": Path("stuck runs replaced", _sql("SELECT count(*) FROM runs WHERE terminal_status = 'replaced'")),
-    "rebuilt": Path("buffers rebuilt from the ledger", _events(REPLACED, lambda data: data["reason"] == "buffer_mismatch")),
+    "rebuilt": Path(
+        "buffers rebuilt from the ledger", _events(REPLACED, lambda data: data["reason"] == "buffer_mismatch")
+    ),
     "dead_letters": Path("messages set aside in cinga.dlq", _dead_letters),
     "strays": Path("buffers that a zombie left and the observer deleted", _strays),
     "alarms": Path("alarms triggered", _sql("SELECT count(*) FROM alarms WHERE event_type = 'triggered'")),
-}  # fmt: skip
+}

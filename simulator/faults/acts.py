@@ -11,6 +11,7 @@ from simulator.faults.base import SERVICE_OR_STAGE, Device, Duration, Fault, Ser
 from simulator.faults.runtime import World
 from simulator.fleet.ids import device_id_of
 
+POISON_TEXT = '{"device_id":'
 READ_TOPICS = tuple({topic: None for routes in INPUTS.values() for topic in routes})
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ class PoisonMessage(_ForDevice):
     topic: Topic = topic_of(ACCEPTED)
 
     def begin(self, world: World) -> None:
-        world.ports.bus.publish([Message(self.topic, self.device_id.encode(), b'{"device_id":')])
+        world.ports.bus.publish([Message(self.topic, self.device_id.encode(), POISON_TEXT.encode())])
 
 
 class Redrive(Act):

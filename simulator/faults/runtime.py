@@ -43,7 +43,7 @@ class Site:
     service: str
     faults: Faults
     process: Process
-    ports: Ports  # with neither faults nor a recording
+    ports: Ports  # without faults; a change to a buffer is recorded as made from outside
 
 
 class World(Protocol):

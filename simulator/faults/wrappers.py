@@ -4,12 +4,13 @@ The recording lies between two layers. Above it a process crashes or loses a rep
 events, so it holds just what the service did.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 import orjson
 
+from pipeline.contracts.recording_check import OUTSIDE
 from pipeline.contracts.stages import STAGE_NAMES, TOPIC_EVENTS
 from pipeline.ports import BufferStore, Bus, Consumer, Database, Message, Offsets, Ports, Slot, Swap, Transaction
 from pipeline.stage import Outcome, Reading, Stage
@@ -22,7 +23,7 @@ from simulator.recording import Recording, recorded
 
 def faulty_ports(ports: Ports, recording: Recording | None, service: str, faults: Faults, process: Process) -> Ports:
     """In place of `recorded`, for one worker."""
-    site = Site(service, faults, process, ports)
+    site = Site(service, faults, process, replace(ports, buffers=recorded(ports, recording, OUTSIDE).buffers))
     inner, steps = recorded(replace(ports, bus=_Broker(site)), recording, service), _Steps(site)
     return Ports(_Bus(inner.bus, steps), _Buffers(inner.buffers, steps), _Database(inner.db, steps), ports.clock)
 
@@ -70,7 +71,7 @@ class _Steps:
 
     def __init__(self, site: Site) -> None:
         self.site = site
-        self.in_hand: Iterable[str] = ()  # the devices of the last step that named any
+        self.in_hand: Sequence[str] = ()  # the devices of the last step that named any
 
     def done(self, step: Step) -> None:
         site = self.site

@@ -50,7 +50,7 @@ class _File(Section):
     workers: Annotated[int, Field(ge=1, le=4, strict=True)] = 1
     heal_after_sec: Duration = 600
     fleet: Any = {}
-    faults: list[Any] = Field([], max_length=MAX_FAULTS)
+    faults: list[Any] = Field(default=[], max_length=MAX_FAULTS)
     expect: dict[str, Any] = {}
     config: dict[str, Any] = {}
 
@@ -86,10 +86,9 @@ class Scenario:
             "expect": {name: bounds.model_dump(exclude_none=True) for name, bounds in self.expect.items()},
             "config": self.config.model_dump(exclude_defaults=True),
         }
-        return "\n".join([
-            tomli_w.dumps(head.model_dump(exclude_defaults=True) | {name: each for name, each in tables.items() if each}),
-            *("[[faults]]\n" + tomli_w.dumps(fault.written()) for fault in self.faults),
-        ])  # fmt: skip
+        written = head.model_dump(exclude_defaults=True) | {name: table for name, table in tables.items() if table}
+        faults = ["[[faults]]\n" + tomli_w.dumps(fault.written()) for fault in self.faults]
+        return "\n".join([tomli_w.dumps(written), *faults])
 
 
 def parse_scenario(name: str, written: dict[str, Any]) -> Scenario:
