@@ -22,6 +22,7 @@ COMMANDS = {
     "scenario": "Run the pipeline under faults, and judge its guarantees.",
     "inject": "Start a fault in the running pipeline.",
     "heal": "End the faults in the running pipeline.",
+    "simulate": "Run one random fault schedule for each seed.",
     "validate": "Check buffers, events or a recording against the contracts.",
 }
 

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import click
 
 from cinga.deployment import Deployment
+from pipeline.errors import InputError
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -52,6 +54,11 @@ stage_option: Decorator = click.option(
     metavar="FILE.py",
     help="Use the STAGE that this file defines in place of the built-in one.",
 )
+outside_faults_option: Decorator = click.option(
+    "--allow-outside-faults",
+    is_flag=True,
+    help="Let faults touch Cinga's keys, topics and connections on the servers of --kafka, --redis and --db.",
+)
 partitions_option: Decorator = click.option(
     "--partitions", type=click.IntRange(1, 1000), default=4, help="For topics that outside Kafka lacks [4]."
 )
@@ -71,3 +78,12 @@ def listen_options(command: Command) -> Command:
     ):
         command = option(command)
     return command
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A file that an option names and that cannot be written is the user's to mend."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None

@@ -11,7 +11,15 @@ from cinga.counts import counts_line
 from cinga.deployment import Deployment
 from cinga.live_table import show_progress
 from cinga.monitor import Monitor
-from cinga.options import listen_options, partitions_option, port_option, record_option, stage_option, with_deployment
+from cinga.options import (
+    listen_options,
+    outside_faults_option,
+    partitions_option,
+    port_option,
+    record_option,
+    stage_option,
+    with_deployment,
+)
 from cinga.runtime.pipeline import ProcessPipeline, RunOptions
 from cinga.runtime.signals import stop_on_signals
 from cinga.secrets import redact
@@ -41,6 +49,7 @@ from pipeline.contracts.stages import SERVICE_NAMES
 @click.option(
     "--without", type=click.Choice(SERVICE_NAMES), multiple=True, metavar="SERVICE", help="Leave it for you to run."
 )
+@outside_faults_option
 @with_deployment
 def command(deployment: Deployment, duration: float | None, **options: Any) -> None:
     """Start the eight services, whichever servers no option names, and a simulated fleet. Ctrl-C stops them."""

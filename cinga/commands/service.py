@@ -40,4 +40,4 @@ def command(
             if name == "ingest":
                 apply_settings(deployment, db)
     log_as(name)
-    Host(name, deployment.open_ports, config, stages, stop).serve(listener, token)
+    Host(name, deployment.open_ports, deployment.open_db, config, stages, stop).serve(listener, token)

@@ -17,20 +17,15 @@ def _exit_with_the_supervisor() -> None:
 
 
 def _run_service(name: str, launch: Launch, stop: threading.Event) -> None:
+    from cinga.injection.wrapping import Wrapping
     from cinga.runtime.host import Host
-    from pipeline.ports import Ports
     from services.registry import load_stand_in
-    from simulator.recording import FileRecording, recorded
 
     deployment = launch.deployment()
-
-    def open_ports() -> Ports:
-        recording = FileRecording(Path(launch.record), fresh=False) if launch.record else None
-        return recorded(deployment.open_ports(), recording, name)
-
-    stand_ins = [load_stand_in(Path(path)) for path in launch.stand_ins]
+    wrapping = Wrapping(name, deployment, launch.record, stop)
+    stages = wrapping.stages([load_stand_in(Path(path)) for path in launch.stand_ins])
     listener = socket.socket(fileno=launch.ingest_descriptor) if name == "ingest" else None
-    Host(name, open_ports, deployment.config, stand_ins, stop).serve(listener, launch.token)
+    Host(name, wrapping.open_ports, wrapping.open_db, deployment.config, stages, stop).serve(listener, launch.token)
 
 
 def _run_fleet(launch: Launch, stop: threading.Event) -> None:

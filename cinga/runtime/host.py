@@ -14,7 +14,7 @@ from typing import TypeVar
 from cinga import heartbeats
 from pipeline.config.file import Config
 from pipeline.errors import Outage
-from pipeline.ports import Ports
+from pipeline.ports import Database, Ports
 from pipeline.stage import Stage
 from pipeline.times import SECOND_US, SystemClock
 from pipeline.worker import Worker
@@ -35,6 +35,7 @@ class Host:
         self,
         name: str,
         open_ports: Callable[[], Ports],
+        open_db: Callable[[], Database],
         config: Config,
         stand_ins: Sequence[Stage],
         stop: threading.Event,
@@ -42,7 +43,7 @@ class Host:
         self._stop = stop
         self._clock = SystemClock()
         self._outages: dict[int, str] = {}  # by thread
-        self._db = self._when_possible(open_ports).db
+        self._db = self._when_possible(open_db)
         self.service = self._when_possible(lambda: build_service(name, open_ports, config, stand_ins))
         self._can_write = True
 

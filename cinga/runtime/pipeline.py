@@ -10,6 +10,9 @@ from pathlib import Path
 
 from cinga.deployment import Deployment, Running, reachable
 from cinga.heartbeats import live_heartbeats
+from cinga.injection.board import Board, State
+from cinga.injection.conductor import Conductor
+from cinga.injection.world import ProcessWorld
 from cinga.runtime.launch import Launch
 from cinga.runtime.listening import listen, url_of
 from cinga.runtime.logs import shared_log
@@ -21,6 +24,7 @@ from pipeline.ledger.tally import Tally, read_tally
 from pipeline.sql.migrations import erase
 from pipeline.times import SystemClock
 from services.registry import load_stand_in
+from simulator.faults.base import Server
 from simulator.recording import FileRecording
 
 _START_SEC = 60
@@ -43,6 +47,7 @@ class RunOptions:
     record: Path | None = None
     stand_ins: Sequence[Path] = ()
     without: Sequence[str] = ()  # services that the user runs
+    allow_outside_faults: bool = False
 
 
 class ProcessPipeline:
@@ -52,6 +57,12 @@ class ProcessPipeline:
         self.deployment = deployment  # once entered, with the embedded servers' addresses
         self.options = options
         self.log_path = deployment.data_dir / "cinga.log"
+        servers: dict[Server, str | None] = {
+            "kafka": deployment.kafka,
+            "redis": deployment.redis,
+            "database": deployment.db,
+        }
+        self._outside = [server for server, address in servers.items() if address]
         self._exits = ExitStack()
         self._announcing = threading.Lock()
 
@@ -67,7 +78,8 @@ class ProcessPipeline:
         self._exits.close()
 
     def finish(self) -> Tally:
-        """Stop the fleet, and give the readings under way a moment to complete."""
+        """End the faults, stop the fleet, and give the readings under way a moment to complete."""
+        self._conductor.close()
         self.supervisor.stop({"fleet"})
         self.drain(_DRAIN_SEC)
         return self.tally()
@@ -143,6 +155,7 @@ class ProcessPipeline:
             stand_ins=[str(path) for path in options.stand_ins],
         )
         self._exits.callback(self.supervisor.stop, {"fleet", "console", *SERVICE_NAMES})
+        self._conductor = enter(closing(self._start_conductor()))
         services = [self.start_child(name) for name in SERVICE_NAMES * options.workers if name not in options.without]
         self.start_child("console")
         if options.devices:
@@ -155,6 +168,16 @@ class ProcessPipeline:
         self.supervisor.start(child)
         self._announce()
         return child
+
+    def open_world(self) -> ProcessWorld:
+        return ProcessWorld(self.deployment, self._outside, self.supervisor, self.options.record)
+
+    def _start_conductor(self) -> Conductor:
+        options, board = self.options, Board(self.deployment.data_dir)
+        services = [name for name in SERVICE_NAMES if name not in options.without]
+        protected = [] if options.allow_outside_faults else self._outside
+        board.open(State(services=services, devices=options.devices, protected=[*protected]))
+        return Conductor(board, self.open_world())
 
     def _start_server(self, name: str) -> Child:
         return self.supervisor.start(Child(name, ["cinga.embedded", name]))

@@ -42,6 +42,7 @@ class Supervisor:
         self.children: list[Child] = []
         self._write_log = write_log
         self._on_restart = on_restart
+        self._held_down: set[str] = set()
         self._lock = threading.RLock()
         self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
@@ -57,6 +58,21 @@ class Supervisor:
         for child in self.children:
             pids.setdefault(child.name, []).append(child.process.pid)
         return pids
+
+    def signal(self, name: str, number: int) -> None:
+        with self._lock:
+            for child in self.children:
+                if child.name == name:
+                    child.process.send_signal(number)
+
+    def hold_down(self, name: str) -> None:
+        """Kill the children of this name, and start none again until `let_up`."""
+        with self._lock:
+            self._held_down.add(name)
+            self.signal(name, signal.SIGKILL)
+
+    def let_up(self, name: str) -> None:
+        self._held_down.discard(name)
 
     def stop(self, names: Collection[str]) -> None:
         """Ask these children to stop, and kill those that do not."""
@@ -102,7 +118,7 @@ class Supervisor:
         while not self._closed.wait(_WATCH_SEC):
             with self._lock:
                 for child in self.children:
-                    if child.process.poll() is not None:
+                    if child.process.poll() is not None and child.name not in self._held_down:
                         self._restart(child)
 
     def _restart(self, child: Child) -> None:

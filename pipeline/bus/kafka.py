@@ -60,6 +60,13 @@ class KafkaBus:
     def offsets(self, group: str, topics: Sequence[str]) -> dict[tuple[str, int], Offsets]:
         return self._admin.offsets(group, topics)
 
+    def empty(self, topics: Sequence[str]) -> None:
+        """Delete every message of these topics."""
+        self._admin.empty(topics)
+
+    def broker_ports(self) -> list[int]:
+        return self._admin.broker_ports()
+
     def close(self) -> None:
         self._drop_producer()
         self._admin.disconnect()

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition, admin
+from confluent_kafka import OFFSET_END, ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition, admin
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
@@ -85,6 +85,16 @@ class KafkaAdmin:
             # A consumer whose commit lies outside the log begins at its start.
             offsets[place] = Offsets(committed[place] if start <= committed[place] <= end else start, end)
         return offsets
+
+    def empty(self, topics: Sequence[str]) -> None:
+        ends = [TopicPartition(t, index, OFFSET_END) for t in topics for index in range(self.partition_count(t))]
+        with self._asking():
+            for answer in self._client.delete_records(ends, request_timeout=_CREATE_SEC).values():
+                answer.result()
+
+    def broker_ports(self) -> list[int]:
+        with self._asking():
+            return [broker.port for broker in self._client.list_topics(timeout=TIMEOUT_SEC).brokers.values()]
 
     def _list_offsets(self, places: Sequence[Place], spec: Any) -> dict[Place, int]:
         if not places:
