@@ -1,5 +1,6 @@
 """The write guard. Every change that a stage makes passes the ownership matrix and the buffer's model here."""
 
+from functools import cache
 from typing import Any, NotRequired, cast, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
@@ -13,6 +14,7 @@ from pipeline.times import format_time
 _MOVED_BY_THE_GUARD = {"current_stage", "state_version"}
 
 
+@cache
 def _model(path: str) -> TypeAdapter[Any]:
     parent, _, name = path.rpartition(".")
     hint = get_type_hints(Payloads if parent else DeviceBuffer, include_extras=True)[name]

@@ -1,8 +1,6 @@
 """`cinga scenario`"""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +8,7 @@ import click
 import orjson
 
 from cinga.deployment import Deployment
-from cinga.options import FILE, record_option
+from cinga.options import FILE, record_option, writing
 from pipeline.errors import InputError
 from simulator.scenarios.folder import RECORDING, prepare_folder
 from simulator.scenarios.model import Scenario, load_scenario, shipped_names
@@ -67,10 +65,10 @@ def run_scenarios(
         results.append(_run_virtually(scenario if seed is None else replace(scenario, seed=seed), folder))
         _show(results[-1], folder, alone)
         if record:
-            with _writing(record), (folder / RECORDING).open("rb") as kept, record.open("wb") as copy:
+            with writing(record), (folder / RECORDING).open("rb") as kept, record.open("wb") as copy:
                 shutil.copyfileobj(kept, copy)
     if junit:
-        with _writing(junit):
+        with writing(junit):
             junit.write_bytes(junit_xml(results))
     passed = sum(result.passed for result in results)
     if not alone:
@@ -96,11 +94,3 @@ def _show(result: Result, folder: Path, alone: bool) -> None:
     click.echo(f"{mark(result.passed)}  {result.scenario.name:<28} {result.duration_sec:7.1f} s  data in {folder}")
     if not alone and not result.passed:
         click.echo("\n".join(finding_lines([finding for finding in result.findings if finding.problems])))
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
