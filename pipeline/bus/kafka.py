@@ -80,8 +80,10 @@ class KafkaBus:
             "on_delivery": lambda error, _message: failures.append(error),
         }
         self._producer = self._clients.make(Producer, _TUNING, required)
-        # An answer from the broker makes it ask for its producer id now, and not at its next timer.
-        self._producer.list_topics(topic, TIMEOUT_SEC)
+        # The first answer names the brokers and the second connects to one. With that connection up, it asks for its
+        # producer id now, and not at its next timer half a second on.
+        for _ in range(2):
+            self._producer.list_topics(topic, TIMEOUT_SEC)
 
     def _send(self, messages: Sequence[Message]) -> None:
         produce = self._producer.produce
