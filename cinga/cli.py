@@ -12,6 +12,7 @@ from pipeline.errors import InputError, Outage, WorkError
 # Each name is a module in `cinga.commands` that defines `command`.
 COMMANDS = {
     "run": "Start the whole pipeline, with simulated devices.",
+    "demo": "Take a guided tour of the running pipeline.",
     "service": "Run one service against outside servers.",
     "status": "Show the services and the counts of readings.",
     "trace": "Show one reading's history.",

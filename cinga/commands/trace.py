@@ -4,14 +4,12 @@ from contextlib import ExitStack, closing
 
 import click
 import orjson
-from rich.console import Console
 
 from cinga.deployment import Deployment
 from cinga.journey.history import read_journey
-from cinga.journey.terminal import journey_view
+from cinga.journey.terminal import journey_view, screen
 from cinga.journey.waits import Waits
 from cinga.options import with_deployment
-from pipeline.times import SystemClock
 
 
 @click.command("trace")
@@ -24,11 +22,8 @@ def command(deployment: Deployment, stream_id: int, as_json: bool) -> None:
     with ExitStack() as exits:
         buffers = exits.enter_context(closing(deployment.open_buffers())) if deployment.redis else None
         tx = exits.enter_context(exits.enter_context(closing(deployment.open_db())).read())
-        journey = read_journey(tx, buffers, stream_id, Waits.read(tx, SystemClock().now_us()))
+        journey = read_journey(tx, buffers, stream_id, Waits.read(tx, deployment))
     if as_json:
         click.echo(orjson.dumps(journey))
-        return
-    console = Console()
-    if not console.is_terminal:
-        console.width = 200  # in a pipe, lines stay whole for grep
-    console.print(*journey_view(journey), sep="\n")
+    else:
+        screen().print(*journey_view(journey), sep="\n")

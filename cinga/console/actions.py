@@ -1,14 +1,13 @@
-"""What the console's buttons do."""
+"""What the console's buttons do. Faults go through the injector, which guards the outside servers."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from cinga.console.lane import Lane
-from cinga.deployment import Running
-from cinga.journey.example import resend, send_example
-from pipeline.errors import WorkError
+from cinga.injection import Injector
+from cinga.journey.example import ExampleMeter
 from pipeline.ledger.requeue import failed_streams, redrive
 from pipeline.ledger.tally import read_tally
 
@@ -19,24 +18,43 @@ _REDRIVE_CHUNK = 2_000  # for each transaction, so that the pipeline is not lock
 
 
 class Order(BaseModel):
+    """An action's body. Without its id or stage, an action applies to all."""
+
     model_config = ConfigDict(extra="forbid")
 
     stream_id: StreamId | None = None
+    fault: dict[str, Any] = {}  # as a `[[faults]]` table of a scenario
+    fault_id: int | None = None
+    hold: bool = False
+    stage: str | None = None
 
 
-def _example(lane: Lane, _: Order) -> object:
-    return {"stream_id": send_example(lane.db, _running(lane))}
+def _example(lane: Lane, order: Order) -> object:
+    meter = ExampleMeter(lane.deployment, lane.db)
+    meter.release()
+    return {"stream_id": meter.send_held() if order.hold else meter.send()}
 
 
-def _resend(lane: Lane, order: Order) -> object:
-    """The named reading's packet, or else the newest."""
+def _release(lane: Lane, order: Order) -> object:
+    ExampleMeter(lane.deployment, lane.db).release(order.stage)
+    return {}
+
+
+def _resend(lane: Lane, _: Order) -> object:
     with lane.db.read() as tx:
-        stream_id = order.stream_id or read_tally(tx).accepted
-    return {"stream_id": stream_id, "answer": resend(lane.db, _running(lane), stream_id)}
+        newest = read_tally(tx).accepted
+    return {"stream_id": newest, "answer": ExampleMeter(lane.deployment, lane.db).resend(newest)}
+
+
+def _inject(lane: Lane, order: Order) -> object:
+    return {"fault_id": Injector(lane.deployment).start(order.fault).id}
+
+
+def _heal(lane: Lane, order: Order) -> object:
+    return {"healed": len(Injector(lane.deployment).heal(order.fault_id))}
 
 
 def _redrive(lane: Lane, order: Order) -> object:
-    """The named reading, or else all that have failed."""
     with lane.db.read() as tx:
         stream_ids = failed_streams(tx) if order.stream_id is None else [order.stream_id]
     redriven = 0
@@ -46,10 +64,11 @@ def _redrive(lane: Lane, order: Order) -> object:
     return {"redriven": redriven}
 
 
-def _running(lane: Lane) -> Running:
-    if running := lane.deployment.running():
-        return running
-    raise WorkError("the pipeline is not running")
-
-
-ACTIONS: dict[str, Callable[[Lane, Order], object]] = {"example": _example, "resend": _resend, "redrive": _redrive}
+ACTIONS: dict[str, Callable[[Lane, Order], object]] = {
+    "example": _example,
+    "release": _release,
+    "resend": _resend,
+    "inject": _inject,
+    "heal": _heal,
+    "redrive": _redrive,
+}

@@ -1,6 +1,5 @@
 """The console's routes. GET only reads, and every action is a POST."""
 
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -18,25 +17,21 @@ from cinga.console.failures import failures
 from cinga.console.guard import add_headers, refuse_strangers
 from cinga.console.lane import Lane
 from cinga.console.metrics import metrics_text
-from cinga.console.overview import overview
+from cinga.console.overview import active_faults, overview
 from cinga.deployment import Deployment
 from cinga.journey.history import read_journey
 from cinga.journey.waits import Waits
-from cinga.monitor import Snapshot
 from pipeline.errors import InputError, Outage, WorkError, describe
-from pipeline.times import SystemClock
 
 STATIC = Path(__file__).with_name("static")
 
 Query = Mapping[str, str]
 
-_SHARED_SEC = 0.5  # a class full of viewers costs no more than two do
 _MAX_BODY_BYTES = 64 * 1024
 
 
 def console_app(deployment: Deployment) -> web.Application:
-    watching, tracing, reading, acting = (Lane(deployment) for _ in range(4))
-    watch = _Watch()
+    watching, tracing, reading, acting, listing = (Lane(deployment) for _ in range(5))
 
     async def page(_: web.Request) -> web.FileResponse:
         return web.FileResponse(STATIC / "index.html")
@@ -44,7 +39,7 @@ def console_app(deployment: Deployment) -> web.Application:
     async def metrics(_: web.Request) -> web.Response:
         snapshot = None
         with suppress(Outage):
-            snapshot = await watching.run(watch.snapshot)
+            snapshot = await watching.run(lambda lane: lane.monitor.sample())
         return web.Response(body=metrics_text(snapshot), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     app = web.Application(middlewares=[refuse_strangers, _explain_errors], client_max_size=_MAX_BODY_BYTES)
@@ -54,7 +49,8 @@ def console_app(deployment: Deployment) -> web.Application:
             web.get("/", page),
             web.get("/metrics", metrics),
             web.static("/static", STATIC),
-            web.get("/api/overview", _view(watching, lambda lane, _: overview(lane, watch.snapshot(lane)))),
+            web.get("/api/overview", _view(watching, lambda lane, _: overview(lane))),
+            web.get("/api/faults", _view(listing, lambda lane, _: active_faults(lane.deployment))),
             web.get("/api/journey", _view(tracing, _journey)),
             web.get("/api/failures", _view(reading, _failures)),
             web.get("/api/devices", _view(reading, _devices)),
@@ -65,26 +61,15 @@ def console_app(deployment: Deployment) -> web.Application:
     return app
 
 
-class _Watch:
-    def __init__(self) -> None:
-        self._last: tuple[float, Snapshot] | None = None
-
-    def snapshot(self, lane: Lane) -> Snapshot:
-        if self._last is None or time.monotonic() > self._last[0] + _SHARED_SEC:
-            snapshot = lane.monitor.sample()
-            self._last = time.monotonic(), snapshot
-        return self._last[1]
-
-
 def _journey(lane: Lane, query: Query) -> object:
     stream_id = actions.STREAM_ID.validate_python(query.get("stream_id"))
     with lane.db.read() as tx:
-        return read_journey(tx, lane.buffers, stream_id, Waits.read(tx, SystemClock().now_us()))
+        return read_journey(tx, lane.buffers, stream_id, Waits.read(tx, lane.deployment))
 
 
 def _failures(lane: Lane, _: Query) -> object:
     with lane.db.read() as tx:
-        return failures(tx, Waits.read(tx, SystemClock().now_us()))
+        return failures(tx, Waits.read(tx, lane.deployment))
 
 
 def _devices(lane: Lane, query: Query) -> object:

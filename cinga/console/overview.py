@@ -5,9 +5,11 @@ from typing import Any
 
 from cinga.console.lane import Lane
 from cinga.counts import counts_of
+from cinga.deployment import Deployment
+from cinga.injection import Injector
+from cinga.journey.example import held_stage
 from cinga.journey.snapshots import WORK
 from cinga.journey.waits import lifecycle_of
-from cinga.monitor import Snapshot
 from pipeline.ledger.holders import all_holders, holders_of
 from pipeline.ports import Transaction
 from pipeline.times import SystemClock
@@ -15,7 +17,8 @@ from pipeline.times import SystemClock
 _NEWEST = 12
 
 
-def overview(lane: Lane, snapshot: Snapshot) -> dict[str, Any]:
+def overview(lane: Lane) -> dict[str, Any]:
+    snapshot = lane.monitor.sample()
     tally = snapshot.tally
     with lane.db.read() as tx:
         retrying, newest = _retrying(tx), _newest(tx, tally.accepted)
@@ -40,8 +43,22 @@ def overview(lane: Lane, snapshot: Snapshot) -> dict[str, Any]:
         "services": services,
         "readings": readings,
         "newest": newest,
-        "faults": [],
     }
+
+
+def active_faults(deployment: Deployment) -> list[dict[str, Any]]:
+    """These need no server, so that a fault which takes one away can still be seen and healed."""
+    return [
+        {
+            "id": each.id,
+            "kind": "hold" if held_stage(each) else each.fault.kind,
+            "service": getattr(each.fault, "service", None),
+            "device_id": getattr(each.fault, "device_id", None),
+            "text": each.text,
+            "fired": each.fired,
+        }
+        for each in Injector(deployment).active()
+    ]
 
 
 def _retrying(tx: Transaction) -> Counter[str]:

@@ -1,24 +1,29 @@
-"""The reading that the console and the demo follow: the contract's example, from a meter of its own.
+"""The reading that the console and the demo follow: the contract's example, from a simulated meter of its own.
 
-No fleet and no user reports under this id, so a fault or a hold aimed at it touches no other reading.
+No fleet reports under this id, so a fault that is aimed at it strikes no other reading.
 """
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import orjson
 
-from cinga.deployment import Running
-from pipeline.config.metering import Metering
-from pipeline.config.versions import ConfigVersions, register
+from cinga.deployment import Deployment
+from cinga.injection import Injection, Injector
+from cinga.settings import apply_settings
 from pipeline.contracts.example import EXAMPLE_CT_RATIO, EXAMPLE_PACKET
+from pipeline.contracts.stages import STAGE_NAMES
 from pipeline.errors import InputError, WorkError
 from pipeline.ports import Database
 from pipeline.times import SystemClock, format_time
+from simulator.faults.traps import Hang
 from simulator.fleet.client import post_until_answered
 
 EXAMPLE_DEVICE = "EXAMPLE"
+
 _PATIENCE_SEC = 10
+_POLL_SEC = 0.05
 
 
 class _Deadline:
@@ -30,32 +35,68 @@ class _Deadline:
         return time.monotonic() > self._at
 
 
-def send_example(db: Database, running: Running) -> int:
-    """Post it with the present time, and return its stream id."""
-    now_us = SystemClock().now_us() // 1000 * 1000
-    metering = ConfigVersions(db).newest()
-    if EXAMPLE_DEVICE not in metering.devices:
-        devices = {**metering.devices, EXAMPLE_DEVICE: {"ct_ratio": EXAMPLE_CT_RATIO}}
-        register(db, Metering(metering.defaults, devices), now_us)
-    _post(running, EXAMPLE_DEVICE, now_us, EXAMPLE_PACKET["measurements"])
-    with db.read() as tx:
-        query = "SELECT stream_id FROM fingerprints WHERE device_id = ? AND device_time_us = ?"
-        return int(tx.query(query, EXAMPLE_DEVICE, now_us)[0][0])
+def held_stage(injection: Injection) -> str | None:
+    """The stage at which this fault holds the example, if that is what it does."""
+    fault = injection.fault
+    return fault.service if isinstance(fault, Hang) and fault.device_id == EXAMPLE_DEVICE else None
 
 
-def resend(db: Database, running: Running, stream_id: int) -> dict[str, Any]:
-    """Post a stored packet once more, as a modem does that missed the answer. Returns ingest's answer."""
-    with db.read() as tx:
-        packets = tx.query("SELECT device_id, device_time_us, measurements FROM packets WHERE stream_id = ?", stream_id)
-    if not packets:
-        raise InputError("there is no such packet to send again")
-    [(device_id, time_us, measurements)] = packets
-    return _post(running, device_id, time_us, orjson.loads(measurements))
+class ExampleMeter:
+    def __init__(self, deployment: Deployment, db: Database) -> None:
+        self._deployment = replace(deployment, config_source=None)  # the stored settings stay as they are
+        self._db = db
+        self._faults = Injector(deployment)
 
+    def send(self) -> int:
+        """Post the example with the present time, and return its stream id."""
+        apply_settings(self._deployment, self._db, {EXAMPLE_DEVICE: {"ct_ratio": EXAMPLE_CT_RATIO}})
+        now_us = SystemClock().now_us() // 1000 * 1000
+        self._post(EXAMPLE_DEVICE, now_us, EXAMPLE_PACKET["measurements"])
+        with self._db.read() as tx:
+            query = "SELECT stream_id FROM fingerprints WHERE device_id = ? AND device_time_us = ?"
+            return int(tx.query(query, EXAMPLE_DEVICE, now_us)[0][0])
 
-def _post(running: Running, device_id: str, time_us: int, measurements: dict[str, float]) -> dict[str, Any]:
-    packet = {"device_id": device_id, "device_time": format_time(time_us), "measurements": measurements}
-    answer = post_until_answered(running.ingest_url, orjson.dumps(packet), _Deadline(), running.token)
-    if answer is None or answer.status != 202:
-        raise WorkError(f"ingest did not take the packet: {answer.body.decode() if answer else 'no answer'}")
-    return dict(answer.json())
+    def send_held(self) -> int:
+        """Like `send`, but each stage stops with the reading in hand until it is released."""
+        self.release()
+        deadline = _Deadline()
+        while self._is_under_way():  # or the holds would catch that reading
+            if deadline.wait(_POLL_SEC):
+                raise WorkError("the last example reading is still under way: heal the faults first")
+        try:
+            for stage in STAGE_NAMES:
+                self._faults.hold(stage, EXAMPLE_DEVICE)
+            return self.send()
+        except BaseException:
+            self.release()
+            raise
+
+    def release(self, stage: str | None = None) -> None:
+        """One stage, or all."""
+        for injection in self._faults.active():
+            if (held := held_stage(injection)) and stage in (None, held):
+                self._faults.heal(injection.id)
+
+    def resend(self, stream_id: int) -> dict[str, Any]:
+        """Post any stored packet once more, as a modem does that missed the answer. Returns ingest's answer."""
+        with self._db.read() as tx:
+            found = tx.query(
+                "SELECT device_id, device_time_us, measurements FROM packets WHERE stream_id = ?", stream_id
+            )
+        if not found:
+            raise InputError("there is no such packet to send again")
+        [(device_id, time_us, measurements)] = found
+        return self._post(device_id, time_us, orjson.loads(measurements))
+
+    def _is_under_way(self) -> bool:
+        with self._db.read() as tx:
+            query = "SELECT 1 FROM holders WHERE device_id = ? UNION SELECT 1 FROM waiting WHERE device_id = ?"
+            return bool(tx.query(query, EXAMPLE_DEVICE, EXAMPLE_DEVICE))
+
+    def _post(self, device_id: str, time_us: int, measurements: dict[str, float]) -> dict[str, Any]:
+        running = self._deployment.running()
+        packet = {"device_id": device_id, "device_time": format_time(time_us), "measurements": measurements}
+        answer = running and post_until_answered(running.ingest_url, orjson.dumps(packet), _Deadline(), running.token)
+        if answer is None or answer.status != 202:
+            raise WorkError(f"ingest did not take the packet: {answer.body.decode() if answer else 'no answer'}")
+        return dict(answer.json())

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import orjson
-from rich.console import Group, RenderableType
+from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from cinga.journey.history import Journey, RunHistory
-from cinga.journey.snapshots import Block, Field, Snapshot
+from cinga.journey.snapshots import Field, Snapshot
 from pipeline.times import SECOND_US
 
 _OWNER_STYLES = {
@@ -23,8 +23,17 @@ _OWNER_STYLES = {
     "rule": "light_salmon3",
     "observer": "grey58",
 }
+_PIPE_COLUMNS = 120
+_INDENT = (0, 0, 0, 2)
 _KIND_STYLES = {"failed": "red", "escalated": "bold red", "retry": "yellow", "replaced": "yellow"}
 _STATUS_STYLES = {"completed": "green", "permanent_failed": "red"}
+
+
+def screen() -> Console:
+    console = Console()
+    if not console.is_terminal:
+        console.width = _PIPE_COLUMNS
+    return console
 
 
 def journey_view(journey: Journey) -> Iterator[RenderableType]:
@@ -37,7 +46,9 @@ def journey_view(journey: Journey) -> Iterator[RenderableType]:
         yield timeline_view(run)
     if journey.runs and journey.runs[-1].snapshots:
         yield Text("\nWhat each stage changed in the buffer")
-        yield from map(change_view, journey.runs[-1].snapshots)
+        for snapshot in journey.runs[-1].snapshots:
+            yield Text(snapshot.service, f"bold {_OWNER_STYLES[snapshot.service]}")
+            yield change_view(snapshot)
 
 
 def timeline_view(run: RunHistory) -> RenderableType:
@@ -52,7 +63,7 @@ def timeline_view(run: RunHistory) -> RenderableType:
             Text(moment.event, _OWNER_STYLES[moment.service]),
             Text(printable(moment.text) or took, _KIND_STYLES.get(moment.kind, "dim")),
         )
-    return Padding(table, (0, 0, 0, 2), expand=False)
+    return Padding(table, _INDENT, expand=False)
 
 
 def change_view(snapshot: Snapshot) -> RenderableType:
@@ -60,10 +71,14 @@ def change_view(snapshot: Snapshot) -> RenderableType:
     table.add_column(min_width=20, no_wrap=True)
     table.add_column(overflow="fold")
     for block in snapshot.blocks:
-        if changes := _changes(block):
-            table.add_row(Text(block.path or "(top)", _OWNER_STYLES[block.owner]), Text(", ").join(changes))
-    heading = Text(f"  {snapshot.service}", f"bold {_OWNER_STYLES[snapshot.service]}")
-    return Group(heading, Padding(table, (0, 0, 0, 4), expand=False))
+        changed = [field for field in block.fields if field.changed]
+        # A value that was overwritten gets a line of its own.
+        separator = Text("\n" if any(field.before is not None for field in changed) else ", ")
+        if changed:
+            table.add_row(
+                Text(block.path or "(root)", _OWNER_STYLES[block.owner]), separator.join(map(_change, changed))
+            )
+    return Padding(table, _INDENT, expand=False)
 
 
 def printable(text: str) -> str:
@@ -73,10 +88,6 @@ def printable(text: str) -> str:
 
 def _status(status: str) -> Text:
     return Text(status, _STATUS_STYLES.get(status, "yellow"))
-
-
-def _changes(block: Block) -> list[Text]:
-    return [_change(field) for field in block.fields if field.changed]
 
 
 def _change(field: Field) -> Text:

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from cinga.deployment import Deployment
 from cinga.heartbeats import live_heartbeats
+from cinga.injection import Injector
 from observer.lifecycle import Lifecycle
 from pipeline.config.file import ObserverSettings
 from pipeline.ledger.holders import Holder
 from pipeline.ports import Transaction
-from pipeline.times import SECOND_US
+from pipeline.times import SECOND_US, SystemClock
 
 
 def lifecycle_of(holder: Holder) -> Lifecycle:
@@ -19,10 +21,14 @@ def lifecycle_of(holder: Holder) -> Lifecycle:
 class Waits:
     now_us: int
     outages: dict[str, str | None]  # for each service that is alive, the server that it waits for
+    held: set[str | None]  # the services that an injected fault keeps from their work
 
     @classmethod
-    def read(cls, tx: Transaction, now_us: int) -> "Waits":
-        return cls(now_us, {each.service: each.report["waits_for"] for each in live_heartbeats(tx, now_us)})
+    def read(cls, tx: Transaction, deployment: Deployment) -> "Waits":
+        now_us = SystemClock().now_us()
+        outages = {each.service: each.report["waits_for"] for each in live_heartbeats(tx, now_us)}
+        held = {getattr(each.fault, "service", None) for each in Injector(deployment).active() if each.holding}
+        return cls(now_us, outages, held)
 
     def of_open_run(self, lifecycle: Lifecycle) -> str:
         stage = lifecycle.awaited.name
@@ -43,8 +49,10 @@ class Waits:
     def _trouble(self, service: str) -> str | None:
         if not self.outages:
             return "Waits for the pipeline, which is not running."
+        if service in self.held:
+            return f"Waits for {service}, which is being held."
         if service not in self.outages:
-            return f"Waits for {service}, which is down or paused."
+            return f"Waits for {service}, which is down."
         if outage := self.outages[service]:
             return f"Waits for {service}, which cannot reach {outage}."
         return None

@@ -59,6 +59,11 @@ async function loadOverview() {
   redraw();
 }
 
+async function loadFaults() {
+  store.faults = await get("faults").catch(() => store.faults); // the overview tells of a console that is away
+  redraw();
+}
+
 async function repeat(load, everyMs) {
   for (;;) {
     if (!document.hidden) await load();
@@ -66,7 +71,7 @@ async function repeat(load, everyMs) {
   }
 }
 
-Object.assign(store, { redraw, refresh: () => Promise.all([loadOverview(), loadView()]) });
+Object.assign(store, { redraw, refresh: () => Promise.all([loadFaults(), loadView()]) });
 addEventListener("hashchange", route);
 addEventListener("keydown", (event) => {
   const typing = event.target.matches("input, select") || event.altKey || event.ctrlKey || event.metaKey;
@@ -74,4 +79,5 @@ addEventListener("keydown", (event) => {
 });
 route();
 repeat(loadOverview, () => EVERY_MS);
+repeat(loadFaults, () => EVERY_MS);
 repeat(loadView, () => shown.view.everyMs?.(shown.query) ?? EVERY_MS);

@@ -7,6 +7,7 @@ const NOTICE_MS = 6000;
 
 export const store = {
   overview: null,
+  faults: [],
   samples: [], // earlier overviews, oldest first
   outage: null,
   notice: null,

@@ -14,13 +14,16 @@ export function bufferCard(run, service, step) {
     const cause = run.ended_us ? "It was lost before the run ended, or its trace has been pruned." : "Redis does not have it just now.";
     return card(".buffer", "The buffer", null, empty("No buffer to show", cause));
   }
-  return show(work, h(".scroll", h(".blocks", snapshot.blocks.map((each) => block(each, snapshot.service === service.name)))));
+  const [root, ...blocks] = snapshot.blocks;
+  const draw = (each) => block(each, snapshot.service === service.name);
+  const column = (payloads) => h(".scroll", h("div", blocks.filter(({ path }) => path.includes(".") === payloads).map(draw)));
+  return show(work, h(".blocks", draw(root), column(false), column(true)));
 }
 
 function block({ path, owner, fields }, showChanges) {
   const touched = showChanges && fields.some(({ changed }) => changed);
-  return h(".block", { style: tinted(owner), class: `${touched ? "touched" : ""} ${fields.length > 12 ? "long" : ""}`, "data-block": path },
-    h(".heading", h("h3.code", path || "(root)"), h("span", `by ${owner}`)),
+  return h(".block", { style: tinted(owner), class: touched && "touched", "data-block": path },
+    path && h(".heading", h("h3.code", path), h("span", `by ${owner}`)),
     fields.map((each) => field(each, showChanges && each.changed)),
   );
 }

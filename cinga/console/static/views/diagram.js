@@ -23,7 +23,7 @@ function smoothed(service, index) {
     rate: service.health === "down" ? 0 : rates / recent.length,
     latency: rates ? sum((each) => each.rate_per_sec * each.latency_ms) / rates : null,
     failing: service.failures > recent[0].failures,
-    fault: store.overview.faults.find((fault) => fault.service === service.name),
+    fault: store.faults.find((fault) => fault.service === service.name && fault.fired),
   };
 }
 
@@ -32,8 +32,8 @@ const rate = (service) => h(".rate", h("b.figure", number(service.rate, service.
 const isBehind = (service) => service.backlog > 5 + 3 * service.rate;
 
 function heading(service) {
-  const state = service.health === "up" && service.fault
-    ? pill("warn", service.fault.kind)
+  const state = service.fault
+    ? pill(service.health === "down" ? "bad" : "warn", service.fault.kind)
     : pill(HEALTH_TONES[service.health], service.health);
   return h(".heading", h("h3", service.name), state);
 }
@@ -66,7 +66,7 @@ function links(service, position) {
 
 const observerBox = (observer) =>
   h(".service.observer", boxProps(observer),
-    h("div", heading(observer), h("p.muted", "Hears every event; retries, escalates and cleans up.")),
+    h("div", heading(observer), h("p.muted", "Retries, escalates and cleans up.")),
     rate(observer),
     figure("Backlog", number(observer.backlog)),
     figure("End to end", duration(observer.latency)),

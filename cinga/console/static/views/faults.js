@@ -1,13 +1,17 @@
-// The fault buttons, and the faults that are on.
+// The fault buttons, and the faults that are on. A fault is written as in a scenario file.
 
 import { h } from "../dom.js";
+import { counted } from "../format.js";
 import { button, card, tinted } from "../parts.js";
 import { act, store } from "../store.js";
 
+const UNTIL_HEALED_SEC = 100_000;
+
 const STAGE_FAULTS = [
-  ["fail", "Fail", "Every attempt fails, so the observer retries and in the end escalates"],
-  ["pause", "Pause", "The process is frozen: work waits, and nothing fails"],
-  ["kill", "Kill", "kill -9: the supervisor starts it again"],
+  ["Fail", { kind: "fail" }, "Every attempt fails: the observer retries, and in the end escalates"],
+  ["Fail for good", { kind: "fail", retryable: false }, "The error is not retryable: the observer escalates at once"],
+  ["Pause", { kind: "pause", delay_sec: UNTIL_HEALED_SEC }, "The process freezes with a batch in hand"],
+  ["Kill", { kind: "kill", for_sec: null }, "kill -9, and it stays down until it is healed"],
 ];
 
 let chosen = "synthesis";
@@ -17,24 +21,38 @@ function choose(name) {
   store.redraw();
 }
 
-const inject = (order) => act("inject", order, ({ text }) => text);
+const stageChoice = ({ name }) =>
+  h("button.choice", { style: tinted(name), "aria-pressed": String(name === chosen), onclick: () => choose(name) }, name);
+
+const stageButton = ([label, fault, title]) =>
+  button(label, () => act("inject", { fault: { ...fault, stage: chosen } }), { title });
+
+const flush = () =>
+  act("inject", { fault: { kind: "redis-flush" } }, () => "Redis is empty. Each open run's buffer is rebuilt from the ledger.");
+
 const resend = () =>
-  act("resend", {}, ({ stream_id }) => `Sent reading #${stream_id} again. Ingest knew it: it counts as resent, and no run starts.`);
+  act("resend", {}, ({ stream_id, answer }) =>
+    `Sent reading #${stream_id} again. Ingest answers: ${answer.accepted} accepted, ${answer.duplicate} duplicate.`);
+
+const activeRow = ({ id, kind, service, device_id, text, fired }) =>
+  h("li", { title: text },
+    h("span", h("b", [kind, service].filter(Boolean).join(" ")), device_id && ` for ${device_id}`),
+    h("span.muted.figure", fired ? `struck ${counted(fired, "time")}` : "waits for a reading"),
+    button("Heal", () => act("heal", { fault_id: id })),
+  );
 
 export function faultPanel() {
-  const { services, faults, readings } = store.overview;
-  const stages = services.slice(1, -1).map(({ name }) =>
-    h("button.choice", { type: "button", style: tinted(name), "aria-pressed": String(name === chosen), onclick: () => choose(name) }, name),
-  );
-  const active = faults.map((fault) => h("li", h("span", fault.text), button("Heal", () => act("heal", { fault: fault.id }))));
+  const { services, readings } = store.overview;
   return card(".faults", "Faults",
-    button("Heal all", () => act("heal", {}), { class: "healing", disabled: !faults.length }),
-    h(".choices", { role: "group", "aria-label": "Stage" }, stages),
-    h(".buttons", STAGE_FAULTS.map(([kind, label, title]) => button(`${label} ${chosen}`, () => inject({ kind, stage: chosen }), { title }))),
+    button("Heal all", () => act("heal", {}), { class: "healing", disabled: !store.faults.length }),
+    h(".choices", { role: "group", "aria-label": "Stage" }, services.slice(1, -1).map(stageChoice)),
+    h(".buttons", { style: tinted(chosen) }, STAGE_FAULTS.map(stageButton)),
     h(".buttons",
-      button("Flush Redis", () => inject({ kind: "flush" }), { title: "Every buffer is lost, and rebuilt from the ledger" }),
+      button("Flush Redis", flush, { title: "Every buffer is lost" }),
       button("Resend a packet", resend, { title: "Posts the newest packet once more", disabled: !readings.accepted }),
     ),
-    active.length ? h("ul.active.scroll", active) : h(".empty", "No fault is on. Break something, and watch the account."),
+    store.faults.length
+      ? h("ul.active.scroll", store.faults.map(activeRow))
+      : h(".empty", "No fault is on. Pick a stage, break it, and watch the account."),
   );
 }

@@ -17,7 +17,7 @@ function switchTheme() {
 
 export function header(views, current) {
   const failed = store.overview?.readings.permanent_failed;
-  const faults = store.overview?.faults.length;
+  const faults = store.faults.length;
   const tabs = Object.entries(views).map(([name, view]) =>
     h("a", { href: address(name), "aria-current": name === current && "page" },
       view.title, name === "failures" && failed > 0 && pill("bad", number(failed))),

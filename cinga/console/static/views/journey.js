@@ -12,8 +12,10 @@ export const title = "Journey";
 export const everyMs = () => 400;
 export const load = ({ id }) => id && get("journey", { stream_id: id });
 
-// What the viewer has picked. Without a pick, the view keeps up with the reading.
+// The run and the step that the viewer has picked. Without a pick, the view keeps up with the reading.
 let picked = {};
+
+const FIRST_SIGHT = 2; // a completed reading opens on calibration, where its values change
 
 function pick(journey, choice) {
   picked = { ...picked, stream_id: journey.stream_id, ...choice };
@@ -21,14 +23,15 @@ function pick(journey, choice) {
 }
 
 function position(journey) {
-  if (picked.stream_id !== journey.stream_id) picked = {};
+  if (picked.stream_id !== journey.stream_id) {
+    picked = { stream_id: journey.stream_id, step: journey.status === "completed" ? FIRST_SIGHT : null };
+  }
   const run = journey.runs[picked.run ?? journey.runs.length - 1];
   const services = store.overview.services;
-  const reached = run?.status === "completed" ? services.length - 1 : Math.max((run?.snapshots.length ?? 0) - 1, 0);
-  // A finished reading opens on its fullest buffer.
-  const resting = picked.byHand ? reached : Math.max((run?.snapshots.length ?? 0) - 1, 0);
-  const step = Math.min(picked.step ?? resting, reached);
-  const held = store.overview.faults.some((fault) => fault.kind === "hold" && fault.device_id === journey.device_id
+  const fullest = Math.max((run?.snapshots.length ?? 0) - 1, 0);
+  const reached = run?.status === "completed" ? services.length - 1 : fullest;
+  const step = Math.min(picked.step ?? fullest, reached);
+  const held = store.faults.some((fault) => fault.kind === "hold" && fault.device_id === journey.device_id
     && fault.service === run?.awaits);
   return { run, services, reached, step, release: held && step === reached ? run.awaits : null };
 }
@@ -36,7 +39,7 @@ function position(journey) {
 function move(journey, by) {
   const { step, reached, release } = position(journey);
   if (by > 0 && release) {
-    pick(journey, { step: step + 1, byHand: true });
+    pick(journey, { step: step + 1 });
     if (!store.busy) act("release", { stage: release });
   } else {
     pick(journey, { step: Math.min(Math.max(step + by, 0), reached) });

@@ -19,7 +19,7 @@ export const draw = () => [
 ];
 
 const CURVES = [
-  { name: "unfinished", label: "Accepted, not yet ended", colour: "accent" },
+  { name: "unfinished", label: "Under way", colour: "accent" },
   { name: "permanent_failed", label: "Failed", colour: "bad" },
 ];
 
