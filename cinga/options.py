@@ -37,10 +37,14 @@ def with_deployment(command: Command) -> Command:
     def call(data_dir: Path, config: Path | None, kafka: str, redis: str, db: str, **others: Any) -> Any:
         return command(deployment=Deployment(data_dir.absolute(), config, kafka, redis, db), **others)
 
-    decorated: Command = call
-    for name, settings in reversed(_DEPLOYMENT_OPTIONS.items()):
-        decorated = _with_variable(f"--{name}", **settings)(decorated)
-    return decorated
+    return _with_variable("--data-dir", **_DEPLOYMENT_OPTIONS["data-dir"])(server_options(call))
+
+
+def server_options(command: Command) -> Command:
+    """Adds --config, --kafka, --redis and --db, for a command that has its own idea of the data folder."""
+    for name in ("db", "redis", "kafka", "config"):
+        command = _with_variable(f"--{name}", **_DEPLOYMENT_OPTIONS[name])(command)
+    return command
 
 
 record_option: Decorator = click.option(

@@ -3,12 +3,13 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 import orjson
 
 from cinga.deployment import Deployment
-from cinga.options import FILE, record_option, writing
+from cinga.options import FILE, outside_faults_option, record_option, server_options, writing
 from pipeline.errors import InputError
 from simulator.scenarios.folder import RECORDING, prepare_folder
 from simulator.scenarios.model import Scenario, load_scenario, shipped_names
@@ -44,6 +45,9 @@ def list_scenarios() -> None:
     metavar="DIR",
     help="Keep the run's data here; several scenarios get a subfolder each [./cinga-data/scenarios/NAME].",
 )
+@click.option("--live", is_flag=True, help="On real processes, with shortened timers. The options below need it.")
+@server_options
+@outside_faults_option
 def run_scenarios(
     names: tuple[str, ...],
     run_all: bool,
@@ -51,18 +55,25 @@ def run_scenarios(
     record: Path | None,
     junit: Path | None,
     data_dir: Path | None,
+    live: bool,
+    allow_outside_faults: bool,
+    config: Path | None,
+    **servers: Any,
 ) -> None:
-    """Run scenarios in virtual time. One alone tells its whole story; several get a line each."""
+    """Run scenarios in virtual time, or on real processes. One alone tells its whole story; several get a line each."""
     scenarios = [load_scenario(name) for name in dict.fromkeys([*(shipped_names() if run_all else ()), *names])]
     if not scenarios:
         raise InputError("name a scenario or a file, or pass --all; `cinga scenario list` shows the names")
     alone = len(scenarios) == 1
     if record and not alone:
         raise InputError("--record takes one scenario; each run also leaves its recording in its data folder")
+    _check_servers(servers, live, allow_outside_faults)
     results = []
     for scenario in scenarios:
         folder = data_dir if data_dir and alone else (data_dir or _DEFAULT_FOLDER) / scenario.name
-        results.append(_run_virtually(scenario if seed is None else replace(scenario, seed=seed), folder))
+        seeded = scenario if seed is None else replace(scenario, seed=seed)
+        deployment = Deployment(folder.absolute(), config, **servers)
+        results.append(_run_live(seeded, deployment) if live else _run_virtually(seeded, folder))
         _show(results[-1], folder, alone)
         if record:
             with writing(record), (folder / RECORDING).open("rb") as kept, record.open("wb") as copy:
@@ -75,6 +86,24 @@ def run_scenarios(
         click.echo(f"{passed} of {len(results)} scenarios passed.")
     if passed < len(results):
         raise SystemExit(1)
+
+
+def _check_servers(servers: dict[str, Any], live: bool, allowed: bool) -> None:
+    source_of = click.get_current_context().get_parameter_source
+    for name in (name for name, address in servers.items() if address):
+        if live and not allowed:
+            named = f"--{name} or CINGA_{name.upper()}"
+            raise InputError(f"{named} names an outside server, and a live scenario there needs --allow-outside-faults")
+        if not live and source_of(name) is click.core.ParameterSource.COMMANDLINE:
+            raise InputError(f"--{name} needs --live")
+
+
+def _run_live(scenario: Scenario, deployment: Deployment) -> Result:
+    from cinga.live_scenario.play import played_live
+    from cinga.live_scenario.timing import shortened
+
+    with played_live(shortened(scenario), deployment) as evidence:
+        return result_of(evidence)
 
 
 def _run_virtually(scenario: Scenario, folder: Path) -> Result:

@@ -13,6 +13,7 @@ board      the control file, which all the processes share
 injector   the calls above
 wrapping   lays the faults around a service
 traps      springs the traps, in each service's process
+fleet      acts out the devices' faults, in the simulated fleet's process
 links      cuts a service's own connections to an outside server
 world      does the acts, in the supervisor's process
 conductor  begins and ends them as the control file says

@@ -42,7 +42,7 @@ class Injection:
 
     @property
     def holding(self) -> bool:
-        """Whether it keeps a worker from its work at this moment."""
+        """Whether it keeps a worker or an event waiting at this moment."""
         return SystemClock().now_us() < self.held_until_us
 
     @property
@@ -60,8 +60,18 @@ class State:
     devices: int = 0  # that it simulates
     protected: list[str] = field(default_factory=list)  # outside servers, which no fault may touch
     cut: dict[str, list[int]] = field(default_factory=dict)  # outside servers that are cut off, with their ports
+    # A live scenario stops the faults' clock while the pipeline catches up.
+    slip_us: int = 0
+    stopped_us: int = 0
     last_id: int = 0
     injections: list[Injection] = field(default_factory=list)
+
+    def now_us(self) -> int:
+        return (self.stopped_us or SystemClock().now_us()) - self.slip_us
+
+    def frozen_pids(self) -> set[int]:
+        now_us = self.now_us()
+        return {pid for each in self.injections for pid, until_us in each.frozen if now_us < until_us}
 
     def find(self, injection_id: int) -> Injection | None:
         return next((each for each in self.injections if each.id == injection_id), None)

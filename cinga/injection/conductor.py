@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from cinga.injection.board import Board, Injection
 from cinga.injection.world import ProcessWorld
 from pipeline.errors import Outage
-from pipeline.times import SystemClock
 from simulator.faults.acts import Act
 
 log = logging.getLogger(__name__)
@@ -33,11 +32,11 @@ class Conductor:
     def _work(self) -> None:
         with closing(self._world), closing(self._board):
             while not self._closed.wait(_POLL_SEC):
-                injections, now_us = self._board.look().injections, SystemClock().now_us()
-                self._freeze({pid for each in injections for pid, until_us in each.frozen if now_us < until_us})
-                for injection in injections:
+                state = self._board.look()
+                self._freeze(state.frozen_pids())
+                for injection in state.injections:
                     if isinstance(injection.fault, Act):
-                        self._conduct(injection, injection.fault, injection.elapsed_sec(now_us))
+                        self._conduct(injection, injection.fault, injection.elapsed_sec(state.now_us()))
             with self._board.edit():
                 self._board.remove()
             self._freeze(set())

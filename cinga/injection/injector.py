@@ -8,7 +8,6 @@ from typing import Any
 from cinga.deployment import Deployment
 from cinga.injection.board import Board, Injection, State
 from pipeline.errors import InputError, WorkError
-from pipeline.times import SystemClock
 from simulator.faults.acts import Act, ServerOutage
 from simulator.faults.base import MAX_SEC, Fault
 from simulator.faults.devices import DeviceFault, Wrap
@@ -33,7 +32,7 @@ class Injector:
         self._require_running()
         with self._board.edit() as state:
             _check(fault, state)
-            injection = state.add(fault, SystemClock().now_us())
+            injection = state.add(fault, state.now_us())
         if isinstance(fault, Act) and not fault.at_sec:
             self._await(lambda state: not (act := state.find(injection.id)) or bool(act.fired or act.error))
             if (act := self._look().find(injection.id)) and act.error:

@@ -19,11 +19,10 @@ _POLL_SEC = 0.02
 class Traps:
     """`Faults` and `Process` for one thread. Healing a fault, or stopping the process, ends what it holds up."""
 
-    def __init__(self, board: Board, stop: threading.Event, *, recorded: bool) -> None:
+    def __init__(self, board: Board, stop: threading.Event, *, recorded: bool = False) -> None:
         self._board = board
         self._stop = stop
         self._recorded = recorded
-        self._now_us = SystemClock().now_us
         self._offered: dict[type, list[Injection]] = {}
         self._agenda = Agenda()
         self._fired_id = 0  # the wrappers strike right after they fire
@@ -54,15 +53,16 @@ class Traps:
         if seen.spent or random() >= fault.probability:
             return False
         with self._board.edit() as state:
-            injection, now_us = state.find(seen.id), self._now_us()
+            injection, now_us = state.find(seen.id), state.now_us()
             if injection is None or injection.spent or trace_id in injection.runs:
                 return injection is not None and trace_id in injection.runs
             injection.fired += 1
-            injection.held_until_us = now_us + seconds_to_us(fault.hold_sec)
+            injection.held_until_us = now_us + seconds_to_us(getattr(fault, "delay_sec", 0))
             if getattr(fault, "sticky", False):
                 injection.runs.append(trace_id)
             if self._recorded:
-                self._board.note(Firing(injection.id, fault.kind, now_us, service, device_id, trace_id, detail))
+                at_us = SystemClock().now_us()
+                self._board.note(Firing(injection.id, fault.kind, at_us, service, device_id, trace_id, detail))
         self._fired_id = injection.id
         return True
 
@@ -73,16 +73,19 @@ class Traps:
         """The supervisor sends both signals, so that SIGCONT cannot come before SIGSTOP."""
         with self._board.edit() as state:
             if injection := state.find(self._fired_id):
-                now_us = self._now_us()
+                now_us = state.now_us()
                 still_frozen = [(pid, until_us) for pid, until_us in injection.frozen if until_us > now_us]
                 injection.frozen = [*still_frozen, (os.getpid(), now_us + seconds_to_us(duration_sec))]
         self.sleep(duration_sec)
 
     def sleep(self, duration_sec: float) -> None:
-        until_us = self._now_us() + seconds_to_us(duration_sec)
+        until_us = self._board.look().now_us() + seconds_to_us(duration_sec)
         while (left_us := until_us - self._now_us()) > 0 and self._board.look().find(self._fired_id):
             if self._stop.wait(min(left_us / SECOND_US, _POLL_SEC)):
                 return
 
     def later(self, delay_sec: float, action: Callable[[], None]) -> None:
         self._agenda.add(delay_sec, action)
+
+    def _now_us(self) -> int:
+        return self._board.state.now_us()

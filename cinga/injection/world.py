@@ -4,7 +4,7 @@ import signal
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,11 +14,13 @@ import psutil
 from cinga.deployment import Deployment
 from cinga.injection.board import Board
 from cinga.runtime.supervisor import Supervisor
+from pipeline.buffers.memory import EMPTY
+from pipeline.contracts.recording_check import OUTSIDE
 from pipeline.contracts.stages import TOPICS
 from pipeline.errors import Outage
 from pipeline.ports import Ports
 from simulator.faults.base import Server
-from simulator.recording import FileRecording, recorded
+from simulator.recording import FileRecording, Line, buffer_line, recorded
 
 _CHILDREN = {"kafka": "broker", "redis": "redis"}
 _USUAL_PORTS = {"redis": 6379, "database": 5432}
@@ -34,9 +36,9 @@ class ProcessWorld:
         self._deployment = deployment
         self._outside = outside
         self._supervisor = supervisor
-        self._board = Board(deployment.data_dir)
         self._exits = ExitStack()
-        self._recording = record and self._exits.enter_context(closing(FileRecording(record, fresh=False)))
+        self.board = self._exits.enter_context(closing(Board(deployment.data_dir)))
+        self._recording = self._exits.enter_context(closing(FileRecording(record, fresh=False))) if record else None
         self._depths = Counter[str]()
         self._database_lock = self._exits.enter_context(ExitStack())
 
@@ -45,13 +47,13 @@ class ProcessWorld:
         ports = self._deployment.open_ports()
         for adapter in (ports.bus, ports.buffers, ports.db):
             self._exits.callback(adapter.close)
-        return recorded(ports, self._recording, "operator")
+        return recorded(ports, self._recording, OUTSIDE)
 
     def disconnect(self, server: Server) -> None:
         if not self._depths[server]:
             if server in self._outside:
                 ports = self._ports_of(server)
-                with self._board.edit() as state:
+                with self.board.edit() as state:
                     state.cut[server] = ports
             elif server == "database":
                 db = self._database_lock.enter_context(closing(self._deployment.open_db()))
@@ -64,7 +66,7 @@ class ProcessWorld:
         if not self._ends_last(server):
             return
         if server in self._outside:
-            with self._board.edit() as state:
+            with self.board.edit() as state:
                 state.cut.pop(server, None)
         elif server == "database":
             self._database_lock.close()
@@ -72,8 +74,8 @@ class ProcessWorld:
             self._supervisor.signal(_CHILDREN[server], signal.SIGCONT)
 
     def flush_redis(self) -> None:
-        with closing(self._deployment.open_buffers()) as buffers:
-            buffers.flush()
+        with closing(self._deployment.open_buffers()) as buffers, self.recording_turn() as lines:
+            lines += [buffer_line(device_id, OUTSIDE, EMPTY) for device_id in buffers.flush()]
 
     def wipe_broker(self) -> None:
         if "kafka" in self._outside:
@@ -96,9 +98,8 @@ class ProcessWorld:
             if self._deployment.sqlite_path and not self._depths["database"]:
                 with suppress(Outage):
                     locks.enter_context(self.ports.db.write())
-            if self._recording:
-                locks.enter_context(self._recording.turn())
-            locks.enter_context(self._board.edit())
+            locks.enter_context(self.recording_turn())
+            locks.enter_context(self.board.edit())
             if self._signal_child(pid, psutil.Process.suspend):
                 while psutil.Process(pid).status() not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
                     time.sleep(_POLL_SEC)
@@ -106,6 +107,10 @@ class ProcessWorld:
     def thaw(self, pid: int) -> None:
         with suppress(psutil.NoSuchProcess):
             self._signal_child(pid, psutil.Process.resume)
+
+    def recording_turn(self) -> AbstractContextManager[list[Line]]:
+        """In a run that is recorded, no service writes a buffer or publishes meanwhile."""
+        return self._recording.turn() if self._recording else nullcontext([])
 
     def close(self) -> None:
         self._exits.close()

@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 from cinga.runtime.launch import Launch
@@ -29,10 +30,15 @@ def _run_service(name: str, launch: Launch, stop: threading.Event) -> None:
 
 
 def _run_fleet(launch: Launch, stop: threading.Event) -> None:
-    from simulator.fleet.model import Fleet
-    from simulator.fleet.poster import run_fleet
+    from cinga.injection.board import Board
+    from cinga.injection.fleet import FaultyFleet
+    from cinga.injection.traps import Traps
+    from simulator.fleet.poster import post_until_answered, run_fleet
 
-    run_fleet(Fleet(launch.devices, launch.seed, launch.interval_sec), launch.ingest_url, stop, launch.token)
+    board = Board(Path(launch.data_dir))
+    post = partial(post_until_answered, launch.ingest_url, stop=stop, token=launch.token)
+    fleet = FaultyFleet(launch.devices, launch.seed, launch.interval_sec, board, Traps(board, stop), post)
+    run_fleet(fleet, launch.ingest_url, stop, launch.token)
 
 
 def _run_console(launch: Launch, stop: threading.Event) -> None:

@@ -56,3 +56,9 @@ def shared_log(path: Path) -> Iterator[Callable[[str, str], None]]:
     finally:
         logging.getLogger().removeHandler(handler)
         handler.close()
+
+
+def crashes_in(path: Path) -> list[str]:
+    """The exceptions that escaped from service code, as the shared log has them."""
+    lines = (orjson.loads(line) for line in path.read_bytes().splitlines() if b'"exception":' in line)
+    return [f"{line['service']} died of {line['exception'].splitlines()[-1]}" for line in lines]

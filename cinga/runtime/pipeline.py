@@ -62,7 +62,7 @@ class ProcessPipeline:
             "redis": deployment.redis,
             "database": deployment.db,
         }
-        self._outside = [server for server, address in servers.items() if address]
+        self.outside = [server for server, address in servers.items() if address]
         self._exits = ExitStack()
         self._announcing = threading.Lock()
 
@@ -83,6 +83,10 @@ class ProcessPipeline:
         self.supervisor.stop({"fleet"})
         self.drain(_DRAIN_SEC)
         return self.tally()
+
+    def stop_services(self) -> None:
+        """The servers stay."""
+        self.supervisor.stop({"fleet", "console", *SERVICE_NAMES})
 
     def tally(self) -> Tally:
         with self.db.read() as tx:
@@ -154,7 +158,7 @@ class ProcessPipeline:
             seed=options.seed,
             stand_ins=[str(path) for path in options.stand_ins],
         )
-        self._exits.callback(self.supervisor.stop, {"fleet", "console", *SERVICE_NAMES})
+        self._exits.callback(self.stop_services)
         self._conductor = enter(closing(self._start_conductor()))
         services = [self.start_child(name) for name in SERVICE_NAMES * options.workers if name not in options.without]
         self.start_child("console")
@@ -169,15 +173,12 @@ class ProcessPipeline:
         self._announce()
         return child
 
-    def open_world(self) -> ProcessWorld:
-        return ProcessWorld(self.deployment, self._outside, self.supervisor, self.options.record)
-
     def _start_conductor(self) -> Conductor:
         options, board = self.options, Board(self.deployment.data_dir)
         services = [name for name in SERVICE_NAMES if name not in options.without]
-        protected = [] if options.allow_outside_faults else self._outside
+        protected = [] if options.allow_outside_faults else self.outside
         board.open(State(services=services, devices=options.devices, protected=[*protected]))
-        return Conductor(board, self.open_world())
+        return Conductor(board, ProcessWorld(self.deployment, self.outside, self.supervisor, options.record))
 
     def _start_server(self, name: str) -> Child:
         return self.supervisor.start(Child(name, ["cinga.embedded", name]))

@@ -69,16 +69,22 @@ class Supervisor:
         """Kill the children of this name, and start none again until `let_up`."""
         with self._lock:
             self._held_down.add(name)
-            self.signal(name, signal.SIGKILL)
+            for child in self.children:
+                if child.name == name:
+                    child.process.kill()
+                    child.process.wait()
 
     def let_up(self, name: str) -> None:
         self._held_down.discard(name)
 
     def stop(self, names: Collection[str]) -> None:
+        self.dismiss([child for child in self.children if child.name in names])
+
+    def dismiss(self, children: Collection[Child]) -> None:
         """Ask these children to stop, and kill those that do not."""
         with self._lock:
-            stopping = [child.process for child in self.children if child.name in names]
-            self.children = [child for child in self.children if child.name not in names]
+            stopping = [child.process for child in children]
+            self.children = [child for child in self.children if child not in children]
         for process in stopping:
             process.terminate()
             process.send_signal(signal.SIGCONT)

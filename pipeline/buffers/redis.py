@@ -106,12 +106,13 @@ class RedisBuffers:
         with _outages():
             self._client.ping()
 
-    def flush(self) -> None:
-        """Delete every buffer and fence, and no other key."""
+    def flush(self) -> list[str]:
+        """Delete every buffer and fence, and no other key. Returns the devices that had either."""
         with _outages():
             keys = self._scan(_BUFFER) + self._scan(_FENCE)
             for first in range(0, len(keys), _SCAN_KEYS):
                 self._client.delete(*keys[first : first + _SCAN_KEYS])
+        return sorted({key.decode(errors="replace").partition(":")[2] for key in keys})
 
     def close(self) -> None:
         self._client.close()

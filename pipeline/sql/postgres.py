@@ -194,6 +194,15 @@ class PostgresDatabase:
                 self._connection.rollback()
 
 
+def run_alone(url: str, statement: str) -> None:
+    """One statement on a connection of its own, which creates none of Cinga's tables."""
+    try:
+        with psycopg.connect(**{**_CONNECTING, **_parse(url)}, autocommit=True) as connection:
+            connection.execute(statement)
+    except psycopg.Error as error:
+        raise Outage(f"PostgreSQL: {_first_line(error)}") from None
+
+
 def _parse(url: str) -> dict[str, Any]:
     # libpq's errors quote the text, and it reads the rest of a password with a bare @ or / as the host or database.
     with suppress(psycopg.ProgrammingError):

@@ -1,10 +1,13 @@
 """Faults of the devices. Each strikes the readings that are due while it lasts."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, cast
 
 from pipeline.times import SECOND_US
 from simulator.faults.base import Aimed, Duration, Times
+
+if TYPE_CHECKING:
+    from simulator.fleet.faults import MeterFaultKind
 
 _HOUR_US = 3600 * SECOND_US
 
@@ -83,6 +86,10 @@ class MeterTrouble(DeviceFault):
     """Lasts from the first reading that it strikes on a device to the last. The fleet's model acts it out."""
 
     of_counter: ClassVar[bool] = False
+
+    @property
+    def meter_kind(self) -> "MeterFaultKind":
+        return cast("MeterFaultKind", self.kind.replace("-", "_"))
 
 
 class LostPhase(MeterTrouble):

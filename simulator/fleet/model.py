@@ -16,11 +16,11 @@ from simulator.fleet.ids import device_id_of
 from simulator.fleet.noise import Floats, Integers, derive, uniform
 from simulator.fleet.site import Sites
 
-__all__ = ["Fleet", "MeterFault"]
+__all__ = ["ALL_DEVICES", "Devices", "Fleet", "MeterFault"]
 
 Devices = slice | Sequence[int] | Integers
 
-_ALL = slice(None)
+ALL_DEVICES = slice(None)
 _CT_RATIOS = (20, 40, 10, 120, 30, 200, 1)
 _STATUS_HEALTHY = 1 << 30  # bit 0 is the pump
 _DROP_V_PER_W = 0.004
@@ -41,10 +41,12 @@ class Fleet:
         self._ct_ratios = np.resize(_CT_RATIOS, devices)
         self._keys = derive(derive(np.array([seed % 2**64], dtype=np.uint64), np.array([0])), self._indexes)
         self._sites = Sites.draw(self._keys)
-        self._faulty = {
-            device: FaultyMeter(self._site(device), [fault for fault in faults if fault.device == device])
-            for device in sorted({fault.device for fault in faults})
-        }
+        self._faulty: dict[int, FaultyMeter] = {}
+        for device in sorted({fault.device for fault in faults}):
+            self.set_faults(device, [fault for fault in faults if fault.device == device])
+
+    def set_faults(self, device: int, faults: Sequence[MeterFault]) -> None:
+        self._faulty[device] = FaultyMeter(self._site(device), faults)
 
     def settings(self) -> dict[str, dict[str, Any]]:
         """Each device's `[devices."ID"]` table."""
@@ -54,7 +56,7 @@ class Fleet:
                 tables[device]["counter_modulus"] = COUNTER_MODULUS_WH
         return dict(zip(self.device_ids, tables, strict=True))
 
-    def packets(self, time_us: ArrayLike, devices: Devices = _ALL) -> list[dict[str, Any]]:
+    def packets(self, time_us: ArrayLike, devices: Devices = ALL_DEVICES) -> list[dict[str, Any]]:
         """What the meters send: values on the secondary side of their transformers."""
         times_us, indexes = self._pairs(time_us, devices)
         return [
@@ -64,7 +66,7 @@ class Fleet:
             )
         ]
 
-    def primary_values(self, time_us: ArrayLike, devices: Devices = _ALL) -> list[dict[str, float]]:
+    def primary_values(self, time_us: ArrayLike, devices: Devices = ALL_DEVICES) -> list[dict[str, float]]:
         """The ground truth of `packets`: each one's measurements on the primary side."""
         return self._measure(*self._pairs(time_us, devices), primary=True)
 

@@ -53,6 +53,8 @@ def run_fleet(fleet: Fleet, url: str, stop: threading.Event, token: str | None =
     with closing(IngestClient(url, token)) as client:
         while not stop.wait(max(0, schedule.time_us(turn) - clock.now_us()) / SECOND_US):
             packets, turn = _due_packets(fleet, schedule, turn, clock.now_us())
+            if not packets:  # the devices of this turn are offline
+                continue
             answer = client.post_until_answered(orjson.dumps(packets), stop)
             if answer is None:
                 break

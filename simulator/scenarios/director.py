@@ -9,7 +9,7 @@ from typing import Protocol
 from pipeline.errors import Outage
 from pipeline.ledger.requeue import failed_streams, redrive
 from pipeline.ledger.tally import read_tally
-from pipeline.times import SECOND_US, seconds_to_us
+from pipeline.times import seconds_to_us
 from simulator.faults.acts import Act
 from simulator.faults.base import Firing
 from simulator.faults.runtime import World
@@ -23,7 +23,13 @@ _PATIENCE_IN_STAGE_TIMEOUTS = 20  # a silent stage is asked again after 8 at the
 class Theatre(World, Protocol):
     """A world with the services running in it, under the traffic's metering settings and the scenario's traps."""
 
-    def sleep(self, duration_sec: float) -> None: ...
+    grace_sec: float  # how much longer than its timers say the work may take
+
+    def sleep(self, duration_sec: float) -> None:
+        """For this long at the most."""
+
+    def sleep_until(self, at_sec: float) -> None:
+        """Until this moment of the scenario."""
 
     def send(self, post: Post) -> None:
         """Hand a post to its device, and return at once."""
@@ -79,9 +85,7 @@ class Director:
                 agenda.append((fault.at_sec + fault.hold_sec, partial(fault.end, self._theatre)))
         agenda += [(post.at_sec, partial(self._theatre.send, post)) for post in self._traffic.posts]
         for at_sec, action in sorted(agenda, key=lambda item: item[0]):
-            ahead_us = self.course.start_us + seconds_to_us(at_sec) - self._now_us()
-            if ahead_us > 0:
-                self._theatre.sleep(ahead_us / SECOND_US)
+            self._theatre.sleep_until(at_sec)
             action()
 
     def _begin(self, position: int, act: Act) -> None:
@@ -114,7 +118,7 @@ class Director:
         return self._is_drained()
 
     def _wait_until(self, condition: Callable[[], bool], limit_sec: float) -> bool:
-        until_us = self._now_us() + seconds_to_us(limit_sec)
+        until_us = self._now_us() + seconds_to_us(limit_sec + self._theatre.grace_sec)
         while self._now_us() < until_us:
             self._theatre.sleep(self._timeout_sec / _LOOKS_PER_STAGE_TIMEOUT)
             with suppress(Outage):

@@ -1,6 +1,5 @@
 """The data folder of a scenario's run. It is emptied first, so it must never be one that holds anything else."""
 
-import shutil
 from pathlib import Path
 
 from pipeline.errors import InputError
@@ -18,8 +17,8 @@ def prepare_folder(folder: Path, scenario: Scenario) -> None:
         if present and not (folder / _MARKER).exists():
             raise InputError(f"{folder} holds data that is not a scenario's: give an empty folder with --data-dir")
         for path in present:
-            if path.name.startswith("cinga.db") or path.name in (RECORDING, "logs"):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.name.startswith(("cinga.db", "cinga.log")) or path.name == RECORDING:
+                path.unlink()
         (folder / _MARKER).write_text(scenario.to_toml(), encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot use {folder} as the data folder: {error.strerror}") from None

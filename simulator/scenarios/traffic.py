@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
@@ -11,7 +11,7 @@ from pipeline.times import SECOND_US, format_time, seconds_to_us
 from simulator.faults.base import Firing
 from simulator.faults.devices import DeviceFault, MeterTrouble, Sending
 from simulator.faults.schedule import dice_of
-from simulator.fleet.faults import MeterFault, MeterFaultKind
+from simulator.fleet.faults import MeterFault
 from simulator.fleet.ids import device_id_of
 from simulator.fleet.model import Fleet
 
@@ -77,10 +77,9 @@ def _struck(fault: DeviceFault, sendings: list[Sending], seed: int) -> list[Send
 
 def _meter_faults(fault: MeterTrouble, turns: list[tuple[int, int]], first_us: int, step_us: int) -> list[MeterFault]:
     """Each begins and ends half way between two readings."""
-    kind = cast(MeterFaultKind, fault.kind.replace("-", "_"))
     firsts, lasts, from_us = dict(reversed(turns)), dict(turns), first_us - step_us // 2
     return [
-        MeterFault(kind, device, from_us + firsts[device] * step_us, from_us + (last + 1) * step_us)
+        MeterFault(fault.meter_kind, device, from_us + firsts[device] * step_us, from_us + (last + 1) * step_us)
         for device, last in lasts.items()
     ]
 

@@ -42,6 +42,8 @@ class MemoryRecording:
 
 
 class VirtualWorld:
+    grace_sec = 0.0
+
     def __init__(self, scenario: Scenario, db: Database, clock: VirtualClock) -> None:
         self.scenario = scenario
         self.scheduler = Scheduler(clock, scenario.seed)
@@ -52,6 +54,7 @@ class VirtualWorld:
         self.receipts: list[Receipt] = []
         self.errors: list[str] = []
         self._clock = clock
+        self._start_us = clock.now_us()
         self._busy_until_us = 0
         self._step_limit = _STEPS_PER_VIRTUAL_SECOND + 100 * scenario.fleet.devices * scenario.fleet.readings
         self._steps = self._counted_second = 0
@@ -87,6 +90,10 @@ class VirtualWorld:
 
     def sleep(self, duration_sec: float) -> None:
         self.scheduler.current.sleep(seconds_to_us(duration_sec))
+
+    def sleep_until(self, at_sec: float) -> None:
+        if (ahead_us := self._start_us + seconds_to_us(at_sec) - self._clock.now_us()) > 0:
+            self.scheduler.current.sleep(ahead_us)
 
     def send(self, post: Post) -> None:
         self._devices[post.device_id].send(post)

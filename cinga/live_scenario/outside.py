@@ -1,0 +1,57 @@
+"""A live scenario on outside servers, which may hold a user's data."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+
+from cinga.deployment import Deployment, reachable
+from pipeline.errors import InputError, Outage
+from pipeline.ports import Transaction
+from pipeline.sql.schema import TABLES
+
+
+@contextmanager
+def borrowed(deployment: Deployment) -> Iterator[Deployment]:
+    """PostgreSQL lends a new schema, and Redis must hold no pipeline's buffers. Both are left as they were."""
+    with ExitStack() as exits:
+        with reachable():
+            if deployment.redis:
+                exits.enter_context(_unused_redis(deployment))
+            if deployment.db:
+                deployment = exits.enter_context(_own_schema(deployment))
+        yield deployment
+
+
+def copy_into_folder(tx: Transaction, deployment: Deployment) -> None:
+    """So that `trace` and `export` work on the data folder, as after any other scenario."""
+    with closing(Deployment(deployment.data_dir).open_db(create=True)) as copy, copy.write() as into:
+        for table in TABLES:
+            into.upsert(table, tx.query(f"SELECT {', '.join(table.columns)} FROM {table.name}"))
+
+
+@contextmanager
+def _unused_redis(deployment: Deployment) -> Iterator[None]:
+    with closing(deployment.open_buffers()) as buffers:
+        if buffers.device_ids():
+            raise InputError("the Redis of --redis holds a pipeline's buffers: give a database number that is free")
+        try:
+            yield
+        finally:
+            with suppress(Outage):
+                buffers.flush()
+
+
+@contextmanager
+def _own_schema(deployment: Deployment) -> Iterator[Deployment]:
+    from pipeline.sql.postgres import run_alone
+
+    url, schema = str(deployment.db), f"cinga_scenario_{uuid.uuid4().hex[:12]}"
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise InputError("with --live, --db must start with postgresql://; SQLite is in the scenario's data folder")
+    run_alone(url, f"CREATE SCHEMA {schema}")
+    try:
+        yield replace(deployment, db=f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{schema}")
+    finally:
+        with suppress(Outage):
+            run_alone(url, f"DROP SCHEMA {schema} CASCADE")
