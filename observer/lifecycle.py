@@ -47,7 +47,8 @@ class Lifecycle:
         self.retry: Retry | None = None
         self.repeats = 0  # requests since the stage last answered
         self.silence_due_us = now_us + first_wait_us
-        self.stale_due_us = now_us + seconds_to_us(settings.stale_timeout_sec)
+        # `now_us` was read before the ledger was, and the run may have been admitted in between.
+        self.stale_due_us = max(now_us, holder.admitted_us) + seconds_to_us(settings.stale_timeout_sec)
         self.ending = parse_ending(holder.ending) if holder.ending else None
         self.timeline: list[tuple[Any, ...]] = []  # event, time, process_ms, data, error
         self.unsaved = False

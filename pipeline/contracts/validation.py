@@ -1,6 +1,7 @@
 """Checks one buffer, event or message against the contracts. Each problem is a line that starts with its field."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -17,14 +18,18 @@ from pipeline.contracts.stages import (
     retry_headers,
 )
 from pipeline.errors import describe
-from pipeline.times import parse_time
 
 _ALL_BLOCKS = blocks_at(len(STEPS))
 
 
 def check_buffer(value: Any) -> list[str]:
-    retired = list(_retired_names(value, ""))
-    return retired or _model_problems(BUFFER, value) or [*_stage_problems(value), *_impossible_times(value, "")]
+    if problems := _model_problems(BUFFER, value):
+        return list(_retired_names(value, "")) or problems
+    # In a buffer that fits the model, only the payloads can hold other names than its own.
+    payloads = value["buffers"]
+    suspect = any(not payloads.get(name, {}).keys().isdisjoint(RETIRED_NAMES) for name in ("measurements", "synthesis"))
+    retired = list(_retired_names(payloads if suspect else {"window": payloads.get("window")}, "buffers."))
+    return retired or [*_stage_problems(value), *_impossible_times(value, "")]
 
 
 def check_event(value: Any) -> list[str]:
@@ -66,7 +71,7 @@ def _routing_problems(topic: str, headers: Any, event: dict[str, Any]) -> Iterat
 
 def _model_problems(model: TypeAdapter[Any], value: Any) -> list[str]:
     try:
-        model.validate_python(value)
+        model.validator.validate_python(value)
     except ValidationError as error:
         return describe(error)
     return []
@@ -102,6 +107,6 @@ def _impossible_times(value: dict[str, Any], path: str) -> Iterator[str]:
             yield from _impossible_times(inner, f"{name}.")
         elif name.endswith(("_time", "_at")):
             try:
-                parse_time(inner)
+                datetime.fromisoformat(inner)
             except ValueError as error:
                 yield f"{path}{name}: {error}"
