@@ -71,14 +71,17 @@ class _Steps:
 
     def __init__(self, site: Site) -> None:
         self.site = site
-        self.in_hand: Sequence[str] = ()  # the devices of the last step that named any
+        self.in_hand: Sequence[str | Message] = ()  # of the last step that named any devices
 
     def done(self, step: Step) -> None:
         site = self.site
         for trap in site.faults.armed(StepTrap, site.service):
-            aimed = trap.follows(step) and (trap.device is None or trap.device_id in self.in_hand)
+            aimed = trap.follows(step) and (trap.device is None or trap.device_id in self._devices())
             if aimed and site.faults.fire(trap, site.service, trap.device_id, None, f"after {step}"):
                 trap.strike(site)
+
+    def _devices(self) -> Iterator[str]:
+        return (each if isinstance(each, str) else _device_of(each) for each in self.in_hand)
 
 
 class _PassingBus:
@@ -121,7 +124,7 @@ class _Bus(_PassingBus):
 
     def publish(self, messages: Sequence[Message]) -> None:
         self._bus.publish(messages)
-        self._steps.in_hand = list(map(_device_of, messages))
+        self._steps.in_hand = messages
         self._steps.done("publish")
 
     def consumer(self, group: str, topics: Sequence[str]) -> Consumer:
@@ -140,7 +143,7 @@ class _Consumer:
         self._taken = self._taken or self._consumer.poll(limit, wait_sec)
         if not self._taken:
             return []
-        self._steps.in_hand = list(map(_device_of, self._taken))
+        self._steps.in_hand = self._taken
         self._steps.done("consume")
         for reorder in site.faults.armed(ReorderEvents, site.service):
             if _fires_for(reorder, site, self._taken[0]):
