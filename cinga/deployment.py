@@ -138,7 +138,7 @@ class Deployment:
         if not self.kafka:
             raise InputError("no pipeline is running on this data folder, so --kafka is needed")
         options = {} if self.embedded_kafka else self.config.kafka
-        return KafkaBus(self.kafka, embedded=self.embedded_kafka, options=options, with_headers=with_headers)
+        return KafkaBus(self.kafka, options=options, with_headers=with_headers)
 
     def open_buffers(self) -> "RedisBuffers":
         from pipeline.buffers.redis import RedisBuffers

@@ -20,13 +20,10 @@ _REQUIRED = {
 
 
 class KafkaBus:
-    def __init__(
-        self, servers: str, *, embedded: bool, options: Mapping[str, Any] = {}, with_headers: bool = False
-    ) -> None:
+    def __init__(self, servers: str, *, options: Mapping[str, Any] = {}, with_headers: bool = False) -> None:
         """`options` are librdkafka settings. Polled messages carry their headers only `with_headers`."""
         self._clients = KafkaClients(servers, options)
-        self._admin = KafkaAdmin(self._clients, embedded=embedded)
-        self._embedded = embedded
+        self._admin = KafkaAdmin(self._clients)
         self._with_headers = with_headers
         self._producer: Any = None
         self._failures: list[KafkaError] = []
@@ -54,7 +51,12 @@ class KafkaBus:
     def consumer(self, group: str, topics: Sequence[str]) -> KafkaConsumer:
         partitions = max(map(self._admin.partition_count, topics))
         return KafkaConsumer(
-            self._clients, group, topics, partitions, embedded=self._embedded, with_headers=self._with_headers
+            self._clients,
+            group,
+            topics,
+            partitions,
+            embedded=self._admin.is_embedded(),
+            with_headers=self._with_headers,
         )
 
     def offsets(self, group: str, topics: Sequence[str]) -> dict[tuple[str, int], Offsets]:
@@ -76,7 +78,8 @@ class KafkaBus:
         failures = self._failures = []
         required = {
             **_REQUIRED,
-            "allow.auto.create.topics": self._embedded,  # a real broker would choose a partition count of its own
+            # A real broker would choose a partition count of its own.
+            "allow.auto.create.topics": self._admin.is_embedded(),
             "on_delivery": lambda error, _message: failures.append(error),
         }
         self._producer = self._clients.make(Producer, _TUNING, required)

@@ -24,9 +24,9 @@ Place = tuple[str, int]
 
 
 class KafkaAdmin:
-    def __init__(self, clients: KafkaClients, *, embedded: bool) -> None:
+    def __init__(self, clients: KafkaClients) -> None:
         self._clients = clients
-        self._embedded = embedded
+        self._embedded: bool | None = None
         self._counts: dict[str, int] = {}
         self._used: set[str] = set()
         self._used_count = 0
@@ -34,7 +34,17 @@ class KafkaAdmin:
 
     @cached_property
     def _client(self) -> AdminClient:
-        return self._clients.make(AdminClient, _TUNING, {"allow.auto.create.topics": self._embedded})
+        return self._clients.make(AdminClient, _TUNING, {"allow.auto.create.topics": bool(self._embedded)})
+
+    def is_embedded(self) -> bool:
+        """Whether the broker is librdkafka's built-in one, whoever started it."""
+        if self._embedded is None:
+            with self._asking():
+                cluster_id = self._client.list_topics(timeout=TIMEOUT_SEC).cluster_id
+            self._embedded = str(cluster_id).startswith("mockCluster")
+            if self._embedded:
+                self.disconnect()
+        return self._embedded
 
     def disconnect(self) -> None:
         """The next call makes a new client."""
@@ -105,8 +115,9 @@ class KafkaAdmin:
 
     def _look_up(self, topics: Sequence[str]) -> list[str]:
         """Learn the partition counts, and return the topics that are missing."""
+        embedded = self.is_embedded()
         with self._asking():
-            if self._embedded:
+            if embedded:
                 # That broker makes a topic when it is asked for by name.
                 found = {topic: self._client.list_topics(topic, TIMEOUT_SEC).topics[topic] for topic in topics}
             else:

@@ -7,7 +7,7 @@ from tests.adapters.servers import eventually, unique
 
 
 class Rig:
-    def __init__(self, server=None, *, embedded=False, options=None, partitions=4):
+    def __init__(self, server=None, *, options=None, partitions=4):
         self.server = server
         self.topic, self.other_topic = self.topics = [unique("first"), unique("second")]
         self.group = unique("group")
@@ -16,9 +16,9 @@ class Rig:
         if server is None:
             self.bus = MemoryBus()
         else:
-            self.bus = KafkaBus(server.address, embedded=embedded, options=options or {}, with_headers=True)
+            self.bus = KafkaBus(server.address, options=options or {}, with_headers=True)
             # As under `cinga run`, where the services find their topics made.
-            KafkaBus(server.address, embedded=embedded).prepare(self.topics, partitions)
+            KafkaBus(server.address).prepare(self.topics, partitions)
 
     def __enter__(self):
         return self

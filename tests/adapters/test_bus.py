@@ -16,7 +16,7 @@ def rig(request):
     if request.param == "memory":
         made = Rig()
     elif request.param == "built-in":
-        made = Rig(request.getfixturevalue("broker"), embedded=True)
+        made = Rig(request.getfixturevalue("broker"))
     else:
         made = Rig(real_servers().kafka)
     with made:

@@ -41,7 +41,7 @@ def test_a_port_in_use_is_one_line(broker):
 
 
 def test_kcat_reads_the_broker(broker):
-    with Rig(broker, embedded=True) as rig:
+    with Rig(broker) as rig:
         rig.bus.publish([Message(rig.topic, b"device", b"reading")])
         assert output_of("kcat", "-b", broker.address, "-C", "-t", rig.topic, "-c", "1") == b"reading\n"
 

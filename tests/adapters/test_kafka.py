@@ -26,7 +26,7 @@ def doomed(request):
         with Rig(real_servers().kafka) as rig:
             yield rig
     else:
-        with running(Embedded("broker")) as server, Rig(server, embedded=True) as rig:
+        with running(Embedded("broker")) as server, Rig(server) as rig:
             yield rig
 
 
@@ -101,7 +101,7 @@ def test_a_commit_that_was_lost_is_repeated_with_no_new_message():
 
 
 def test_records_that_the_built_in_broker_dropped_are_passed_over(broker):
-    with Rig(broker, embedded=True) as rig:
+    with Rig(broker) as rig:
         consumer = rig.join()
         rig.bus.publish([Message(rig.topic, b"device", b"first")])
         take(consumer, 1)
@@ -116,7 +116,7 @@ def test_records_that_the_built_in_broker_dropped_are_passed_over(broker):
 
 
 def test_a_batch_larger_than_the_producers_queue_is_published_whole(broker):
-    with Rig(broker, embedded=True, options={"queue.buffering.max.messages": 10}) as rig:
+    with Rig(broker, options={"queue.buffering.max.messages": 10}) as rig:
         sent = rig.publish(95)
         assert set(take(rig.join(), 95)) == set(sent)
 
@@ -127,13 +127,13 @@ def test_an_unreachable_broker_is_one_line(impatient):
         refusing.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{refusing.getsockname()[1]}"
         with pytest.raises(InputError, match=rf"\Acannot use Kafka at {address}: .*refused.*\Z"):
-            KafkaBus(address, embedded=False).prepare(["topic"], 4)
+            KafkaBus(address).prepare(["topic"], 4)
 
 
 def test_a_bad_option_is_named_and_a_secret_is_not(broker):
     options = {"sasl.password": "hunter2", "security.protocol": "hunter2"}
     with pytest.raises(InputError, match=r"security\.protocol") as refusal:
-        KafkaBus(broker.address, embedded=True, options=options).prepare(["topic"], 4)
+        KafkaBus(broker.address, options=options).prepare(["topic"], 4)
     assert "hunter2" not in str(refusal.value)
 
 
@@ -141,16 +141,16 @@ def test_a_bad_option_is_named_and_a_secret_is_not(broker):
 def test_missing_topics_get_the_count_of_the_others_even_in_a_race():
     address = real_servers().kafka.address
     topics = [unique("topic") for _ in range(5)]
-    KafkaBus(address, embedded=False).prepare(topics[:1], 6)
+    KafkaBus(address).prepare(topics[:1], 6)
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda _: KafkaBus(address, embedded=False).prepare(topics, 2), range(4)))
-    places = set(KafkaBus(address, embedded=False).offsets("nobody", topics))
+        list(pool.map(lambda _: KafkaBus(address).prepare(topics, 2), range(4)))
+    places = set(KafkaBus(address).offsets("nobody", topics))
     assert places == {(topic, index) for topic in topics for index in range(6)}
 
 
 @real
 def test_unequal_partition_counts_are_refused_by_name():
-    bus = KafkaBus(real_servers().kafka.address, embedded=False)
+    bus = KafkaBus(real_servers().kafka.address)
     small, large = unique("small"), unique("large")
     bus.prepare([small], 2)
     bus.prepare([large], 3)
@@ -163,7 +163,7 @@ def test_sasl_admits_the_right_password_only():
     address = real_servers().kafka.sasl_address
     login = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN", "sasl.username": SASL_USER}
     message = Message(unique("topic"), b"device", b"value")
-    bus = KafkaBus(address, embedded=False, options={**login, "sasl.password": SASL_PASSWORD})
+    bus = KafkaBus(address, options={**login, "sasl.password": SASL_PASSWORD})
     bus.prepare([message.topic], 2)
     bus.publish([message])
     consumer = bus.consumer(unique("group"), [message.topic])
@@ -171,7 +171,7 @@ def test_sasl_admits_the_right_password_only():
     consumer.close()
 
     with pytest.raises(InputError, match="Authentication failed") as refusal:
-        KafkaBus(address, embedded=False, options={**login, "sasl.password": "hunter2"}).prepare([message.topic], 2)
+        KafkaBus(address, options={**login, "sasl.password": "hunter2"}).prepare([message.topic], 2)
     assert "hunter2" not in str(refusal.value)
 
 
@@ -181,7 +181,7 @@ def test_the_java_client_puts_each_device_on_the_same_partition(partitions):
     address = real_servers().kafka.address
     theirs, ours = unique("java"), unique("cinga")
     devices = [f"4000{n * 7919:012X}" for n in range(200)] + [f"sayaç-{'x' * n}" for n in range(20)]
-    bus = KafkaBus(address, embedded=False)
+    bus = KafkaBus(address)
     bus.prepare([theirs, ours], partitions)
     command = [*java(), str(Path(__file__).with_name("Produce.java")), address, theirs]
     printed = subprocess.run(command, input="\n".join(devices).encode(), capture_output=True, check=True).stdout

@@ -132,7 +132,7 @@ def test_a_service_of_ones_own_a_token_and_a_poison_message(tmp_path):
             "hunter2" in " ".join(each.cmdline()) for each in (psutil.Process(run.process.pid), *run.children())
         )
         assert run.post(packet())[0] == run.post(packet(), Authorization="Bearer guess")[0] == 401
-        with closing(KafkaBus(re.search(r"Kafka +(\S+)", run.greeting)[1], embedded=True)) as bus:
+        with closing(KafkaBus(re.search(r"Kafka +(\S+)", run.greeting)[1])) as bus:
             bus.publish([Message("cinga.stream.created", b"A", b'{"device_id":')])
             assert run.post(packet(), Authorization="Bearer hunter2")[0] == 202
             own = subprocess.Popen([*CINGA, "service", "window", "--data-dir", tmp_path], stderr=subprocess.DEVNULL)
