@@ -117,7 +117,7 @@ class StageWork:
                     for job, state in zip(held, self._stage.load(tx, [job.reading for job in held]), strict=True):
                         job.reading.state = state
                     self._apply(held)
-                _write_rows(tx, [job.outcome for job in held if job.outcome])
+                write_rows(tx, [job.outcome for job in held if job.outcome])
         except Outage:
             raise
         except Exception as exception:
@@ -169,7 +169,7 @@ class StageWork:
         return messages
 
 
-def _write_rows(tx: Transaction, outcomes: list[Outcome]) -> None:
+def write_rows(tx: Transaction, outcomes: list[Outcome]) -> None:
     rows: dict[Table, list[Row]] = defaultdict(list)
     deletes: dict[Table, list[Row]] = defaultdict(list)
     for outcome in outcomes:

@@ -1,0 +1,1 @@
+"""Cinga against Quix Streams and the floor, on the three real servers."""

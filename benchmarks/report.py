@@ -1,0 +1,49 @@
+"""Results go to standard output, and progress to standard error."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from statistics import median
+from typing import Any, TypeVar
+
+import click
+
+T = TypeVar("T")
+Figures = dict[str, Any]
+
+_POLL_SEC = 0.02
+_PATIENCE_SEC = 180
+
+
+class BenchmarkError(click.ClickException):
+    """The run went wrong, so its figures would mean nothing."""
+
+
+def say(line: str) -> None:
+    click.echo(line)
+
+
+def progress(line: str) -> None:
+    click.echo(f"  ... {line}", err=True)
+
+
+def await_true(condition: Callable[[], T | None], what: str) -> T:
+    deadline_sec = time.monotonic() + _PATIENCE_SEC
+    while not (result := condition()):
+        if time.monotonic() > deadline_sec:
+            raise BenchmarkError(f"waited {_PATIENCE_SEC} s in vain for {what}")
+        time.sleep(_POLL_SEC)
+    return result
+
+
+def medians(rounds: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    listed = list(rounds)
+    return {name: round(median(each[name] for each in listed), 1) for name in listed[0]}
+
+
+def listing(figures: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {figure:,g}" for name, figure in figures.items())
+
+
+def size_option(name: str, default: int, text: str) -> Callable[[T], T]:
+    option: Any = click.option(name, type=click.IntRange(1), default=default, show_default=True, help=text)
+    return option  # type: ignore[no-any-return]
