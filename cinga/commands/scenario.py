@@ -10,8 +10,9 @@ import orjson
 
 from cinga.deployment import Deployment
 from cinga.options import FILE, outside_faults_option, record_option, server_options, writing
+from cinga.report import html_report
 from pipeline.errors import InputError
-from simulator.scenarios.folder import RECORDING, prepare_folder
+from simulator.scenarios.folder import RECORDING, check_folder, prepare_folder
 from simulator.scenarios.model import Scenario, load_scenario, shipped_names
 from simulator.scenarios.reports import finding_lines, junit_xml, mark, story_lines
 from simulator.scenarios.result import Result, result_of
@@ -38,6 +39,7 @@ def list_scenarios() -> None:
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="In place of the scenario's own seed.")
 @record_option
 @click.option("--junit", type=FILE, metavar="FILE", help="Write the verdicts to this file, as JUnit XML.")
+@click.option("--report", type=FILE, metavar="FILE", help="Write the timeline and the verdicts to this file, as HTML.")
 @click.option(
     "--data-dir",
     type=Path,
@@ -54,6 +56,7 @@ def run_scenarios(
     seed: int | None,
     record: Path | None,
     junit: Path | None,
+    report: Path | None,
     data_dir: Path | None,
     live: bool,
     allow_outside_faults: bool,
@@ -71,6 +74,7 @@ def run_scenarios(
     results = []
     for scenario in scenarios:
         folder = data_dir if data_dir and alone else (data_dir or _DEFAULT_FOLDER) / scenario.name
+        check_folder(folder)
         seeded = scenario if seed is None else replace(scenario, seed=seed)
         deployment = Deployment(folder.absolute(), config, **servers)
         results.append(_run_live(seeded, deployment) if live else _run_virtually(seeded, folder))
@@ -81,6 +85,9 @@ def run_scenarios(
     if junit:
         with writing(junit):
             junit.write_bytes(junit_xml(results))
+    if report:
+        with writing(report):
+            report.write_bytes(html_report(results))
     passed = sum(result.passed for result in results)
     if not alone:
         click.echo(f"{passed} of {len(results)} scenarios passed.")

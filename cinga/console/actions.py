@@ -1,18 +1,16 @@
 """What the console's buttons do. Faults go through the injector, which guards the outside servers."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict
 
 from cinga.console.lane import Lane
 from cinga.injection import Injector
 from cinga.journey.example import ExampleMeter
+from pipeline.contracts.fields import Count
 from pipeline.ledger.requeue import failed_streams, redrive
 from pipeline.ledger.tally import read_tally
-
-StreamId = Annotated[int, Field(ge=0, lt=2**63)]
-STREAM_ID: TypeAdapter[int] = TypeAdapter(StreamId)
 
 _REDRIVE_CHUNK = 2_000  # for each transaction, so that the pipeline is not locked out for long
 
@@ -22,7 +20,7 @@ class Order(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    stream_id: StreamId | None = None
+    stream_id: Count | None = None
     fault: dict[str, Any] = {}  # as a `[[faults]]` table of a scenario
     fault_id: int | None = None
     hold: bool = False

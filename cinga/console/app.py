@@ -1,5 +1,6 @@
 """The console's routes. GET only reads, and every action is a POST."""
 
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from cinga.console import actions
 from cinga.console.devices import device_view, find_devices
@@ -21,12 +22,14 @@ from cinga.console.overview import active_faults, overview
 from cinga.deployment import Deployment
 from cinga.journey.history import read_journey
 from cinga.journey.waits import Waits
+from pipeline.contracts.fields import Count
 from pipeline.errors import InputError, Outage, WorkError, describe
 
-STATIC = Path(__file__).with_name("static")
+_STATIC = Path(__file__).with_name("static")
 
 Query = Mapping[str, str]
 
+_COUNT: TypeAdapter[int] = TypeAdapter(Count)
 _MAX_BODY_BYTES = 64 * 1024
 
 
@@ -34,7 +37,7 @@ def console_app(deployment: Deployment) -> web.Application:
     watching, tracing, reading, acting, listing = (Lane(deployment) for _ in range(5))
 
     async def page(_: web.Request) -> web.FileResponse:
-        return web.FileResponse(STATIC / "index.html")
+        return web.FileResponse(_STATIC / "index.html")
 
     async def metrics(_: web.Request) -> web.Response:
         snapshot = None
@@ -48,7 +51,7 @@ def console_app(deployment: Deployment) -> web.Application:
         [
             web.get("/", page),
             web.get("/metrics", metrics),
-            web.static("/static", STATIC),
+            web.static("/static", _STATIC),
             web.get("/api/overview", _view(watching, lambda lane, _: overview(lane))),
             web.get("/api/faults", _view(listing, lambda lane, _: active_faults(lane.deployment))),
             web.get("/api/journey", _view(tracing, _journey)),
@@ -62,7 +65,7 @@ def console_app(deployment: Deployment) -> web.Application:
 
 
 def _journey(lane: Lane, query: Query) -> object:
-    stream_id = actions.STREAM_ID.validate_python(query.get("stream_id"))
+    stream_id = _COUNT.validate_python(query.get("stream_id"), strict=False)
     with lane.db.read() as tx:
         return read_journey(tx, lane.buffers, stream_id, Waits.read(tx, lane.deployment))
 
@@ -78,8 +81,9 @@ def _devices(lane: Lane, query: Query) -> object:
 
 
 def _device(lane: Lane, query: Query) -> object:
+    until_us = _COUNT.validate_python(query.get("until_us", sys.maxsize), strict=False)
     with lane.db.read() as tx:
-        return device_view(tx, query.get("id", ""), query.get("size", "readings"))
+        return device_view(tx, query.get("id", ""), query.get("size", "readings"), until_us)
 
 
 def _view(lane: Lane, read: Callable[[Lane, Query], object]) -> Handler:

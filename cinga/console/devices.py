@@ -26,23 +26,38 @@ def find_devices(tx: Transaction, text: str) -> dict[str, Any]:
     return {"count": count, "device_ids": [device_id for (device_id,) in rows]}
 
 
-def device_view(tx: Transaction, device_id: str, size: str) -> dict[str, Any]:
-    """Its newest readings, or its newest windows of one size."""
+def device_view(tx: Transaction, device_id: str, size: str, until_us: int) -> dict[str, Any]:
+    """Its last readings up to that time, or its last windows of one size."""
     if size != "readings" and size not in _SPANS_US:
         raise InputError(f"size must be readings, {', '.join(_SPANS_US)}")
-    found = tx.query("SELECT newest_us, timezone FROM window_devices WHERE device_id = ?", device_id)
+    found = tx.query("SELECT oldest_us, newest_us, timezone FROM window_devices WHERE device_id = ?", device_id)
     if not found:
         raise InputError(f"no reading of {device_id} has reached the window stage")
-    [(newest_us, timezone)] = found
-    points = _readings(tx, device_id, newest_us) if size == "readings" else _windows(tx, device_id, size, newest_us)
-    alarms = tx.query(
-        f"SELECT {', '.join(_ALARM_COLUMNS)} FROM alarms WHERE device_id = ? ORDER BY device_time_us DESC LIMIT ?",
+    [(oldest_us, newest_us, timezone)] = found
+    times = tx.query(
+        "SELECT device_time_us FROM fingerprints WHERE device_id = ? AND device_time_us <= ?"
+        " ORDER BY device_time_us DESC LIMIT ?",
         device_id,
+        min(max(until_us, oldest_us), newest_us),
+        _READINGS,
+    )
+    first_us, last_us = times[-1][0], times[0][0]
+    if size == "readings":
+        points = _readings(tx, tables.Selection(device_id, first_us, last_us + 1))
+    else:
+        points = _windows(tx, tables.Selection(device_id, last_us - _SPANS_US[size], last_us + 1, size))
+    alarms = tx.query(
+        f"SELECT {', '.join(_ALARM_COLUMNS)} FROM alarms WHERE device_id = ? AND device_time_us <= ?"
+        " ORDER BY device_time_us DESC LIMIT ?",
+        device_id,
+        last_us,
         _ALARMS,
     )
     return {
         "device_id": device_id,
         "timezone": timezone,
+        "oldest_us": oldest_us,
+        "until_us": last_us,
         "newest_us": newest_us,
         "size": size,
         "points": points,
@@ -50,26 +65,19 @@ def device_view(tx: Transaction, device_id: str, size: str) -> dict[str, Any]:
     }
 
 
-def _readings(tx: Transaction, device_id: str, newest_us: int) -> list[dict[str, Any]]:
-    times = tx.query(
-        "SELECT device_time_us FROM fingerprints WHERE device_id = ? AND device_time_us <= ?"
-        " ORDER BY device_time_us DESC LIMIT ?",
-        device_id,
-        newest_us,
-        _READINGS,
-    )
+def _readings(tx: Transaction, selection: tables.Selection) -> list[dict[str, Any]]:
     return [
         {"at_us": parse_time(record["device_time"]), "stream_id": record["stream_id"]}
         | {name: record[name] for name in _PLOTTED if name in record}
-        for record in tables.readings(tx, tables.Selection(device_id, times[-1][0], newest_us + 1))
+        for record in tables.readings(tx, selection)
     ]
 
 
-def _windows(tx: Transaction, device_id: str, size: str, newest_us: int) -> list[dict[str, Any]]:
+def _windows(tx: Transaction, selection: tables.Selection) -> list[dict[str, Any]]:
     return [
         {"at_us": parse_time(window["start"]), "end_us": parse_time(window["end"])}
         | {name: window[name] for name in ("count", "final", "energy_wh", "flags")}
         | {name: window[f"{name}_mean"] for name in _PLOTTED if f"{name}_mean" in window}
         | {name: window[name] for name in ("P_TOT_min", "P_TOT_max") if name in window}
-        for window in tables.windows(tx, tables.Selection(device_id, newest_us - _SPANS_US[size], None, size))
+        for window in tables.windows(tx, selection)
     ]

@@ -52,8 +52,7 @@ def active_faults(deployment: Deployment) -> list[dict[str, Any]]:
         {
             "id": each.id,
             "kind": "hold" if held_stage(each) else each.fault.kind,
-            "service": getattr(each.fault, "service", None),
-            "device_id": getattr(each.fault, "device_id", None),
+            **{name: getattr(each.fault, name, None) for name in ("service", "server", "device_id")},
             "text": each.text,
             "fired": each.fired,
         }
@@ -70,9 +69,9 @@ def _retrying(tx: Transaction) -> Counter[str]:
 def _newest(tx: Transaction, accepted: int) -> list[dict[str, Any]]:
     packets = tx.query(
         "SELECT p.stream_id, p.device_id, f.stream_id FROM packets p LEFT JOIN failed f ON f.stream_id = p.stream_id"
-        " WHERE p.stream_id > ? ORDER BY p.stream_id DESC LIMIT ?",
+        " WHERE p.stream_id > ? AND p.stream_id <= ? ORDER BY p.stream_id DESC",
         accepted - _NEWEST,
-        _NEWEST,
+        accepted,
     )
     keys = [(device_id, stream_id) for stream_id, device_id, _ in packets]
     statuses = {failed: "permanent_failed" for *_, failed in packets}

@@ -19,14 +19,14 @@ SEED = 1
 
 _TIMERS = {"backoff_sec": [0.5, 1, 2], "stale_timeout_sec": 4}
 _HOUR_US = 3600 * SECOND_US
-_STEP_US = 300 * SECOND_US
+_STEP_US = 120 * SECOND_US
 
 
 def prepare(data_dir: Path) -> tuple[Deployment, int]:
     """Returns the deployment, and how many readings of history have gone through the services."""
     deployment, clock = Deployment(data_dir), SkippingClock()
     now_us = clock.now_us()
-    sag = MeterFault("sag", 0, now_us - 7 * _HOUR_US, now_us - 7 * _HOUR_US + 4 * _STEP_US)  # so that an alarm shows
+    sag = MeterFault("sag", 0, now_us - 7 * _HOUR_US, now_us - 7 * _HOUR_US + 10 * _STEP_US)  # so that an alarm shows
     fleet = Fleet(DEVICES, SEED, faults=[sag])
     with deployment.locked(), closing(deployment.open_db(create=True)) as db:
         assert isinstance(db, SqliteDatabase)

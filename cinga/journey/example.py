@@ -94,9 +94,10 @@ class ExampleMeter:
             return bool(tx.query(query, EXAMPLE_DEVICE, EXAMPLE_DEVICE))
 
     def _post(self, device_id: str, time_us: int, measurements: dict[str, float]) -> dict[str, Any]:
-        running = self._deployment.running()
+        if not (running := self._deployment.running()):
+            raise WorkError("the pipeline is not running")
         packet = {"device_id": device_id, "device_time": format_time(time_us), "measurements": measurements}
-        answer = running and post_until_answered(running.ingest_url, orjson.dumps(packet), _Deadline(), running.token)
+        answer = post_until_answered(running.ingest_url, orjson.dumps(packet), _Deadline(), running.token)
         if answer is None or answer.status != 202:
             raise WorkError(f"ingest did not take the packet: {answer.body.decode() if answer else 'no answer'}")
         return dict(answer.json())

@@ -33,6 +33,7 @@ class Served(Running):
         (folder / "cinga.toml").write_text(CONFIG)
         super().__init__(folder / "data", "--config", folder / "cinga.toml", *options)
         self.console = re.search(r"Console +(\S+)", self.greeting)[1]
+        self.redis = re.search(r"Redis +(\S+)", self.greeting)[1]
 
     def request(self, method, path, body=None, headers=None):
         with closing(http.client.HTTPConnection(self.console.removeprefix("http://"), timeout=60)) as connection:
@@ -51,7 +52,7 @@ class Served(Running):
         return cinga(*arguments, "--data-dir", self.data_dir)
 
     def buffer(self, device_id):
-        with closing(redis.Redis.from_url(re.search(r"Redis +(\S+)", self.greeting)[1])) as client:
+        with closing(redis.Redis.from_url(self.redis)) as client:
             return json.loads(client.get(f"device_buffer:{device_id}"))
 
     def readings(self):

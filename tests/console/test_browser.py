@@ -40,7 +40,7 @@ def test_a_presenter_steps_a_reading_through_the_running_pipeline(page, served):
 
 def test_a_fault_button_brings_retries_and_healing_brings_recovery(page):
     press(page, "window")
-    press(page, "Fail")
+    press(page, "Fail all")
     expect(page.locator(".active")).to_contain_text("fail window")
     press(page, "Follow a new reading")
     expect(page.locator(".run .failed").first).to_contain_text("window.failed.v1")

@@ -1,9 +1,11 @@
 import json
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
+import redis
 
-from tests.console.served import HOSTILE_ID, packet
+from tests.console.served import HOSTILE_ID, Served, packet
 
 JSON = {"Content-Type": "application/json"}
 
@@ -31,6 +33,13 @@ def test_only_its_own_page_can_act(served):
     assert served.request("GET", "/api/example").status == 405
     own = served.request("POST", "/api/example", "{}", {**JSON, "Origin": served.console})
     assert json.loads(own.text) == {"stream_id": before + 1}
+
+
+def test_a_button_does_not_touch_an_outside_server(served, tmp_path):
+    served.complete(packet("OUTSIDE"))
+    with closing(redis.Redis.from_url(served.redis)) as client, Served(tmp_path, "--redis", served.redis) as guest:
+        assert "--allow-outside-faults" in guest.act("inject", fault={"kind": "redis-flush"})["error"]
+        assert client.exists("device_run:OUTSIDE")
 
 
 def test_only_the_static_folder_is_served(served):

@@ -34,6 +34,17 @@ def test_metrics_say_that_the_database_is_away():
     assert [line for line in metrics_text(None).splitlines() if line[:1] != b"#"] == [b"cinga_database_up 0.0"]
 
 
+def test_the_console_answers_and_says_so_while_kafka_is_away(served):
+    served.act("inject", fault={"kind": "outage", "server": "kafka", "for_sec": None})
+    served.post(packet("NO-KAFKA"))
+    eventually(lambda: "Kafka" in (served.get("overview")["services"][0]["waits_for"] or ""))
+    during = metrics(served)
+    assert during["cinga_service_up", "ingest"] == 0
+    assert ("cinga_service_backlog", "stream") not in during
+    served.act("heal")
+    served.journey_when(served.readings()["accepted"], lambda now: now["status"] == "completed")
+
+
 def test_a_device_has_its_phases_windows_energy_and_alarms(served):
     """6 kW for two hours, a reading every 5 minutes, and one reading above 253 V."""
     served.complete(
@@ -61,6 +72,8 @@ def test_a_device_has_its_phases_windows_energy_and_alarms(served):
     assert [each["energy_wh"] for each in windows["10m"][:12]] == pytest.approx([1000] * 12)
     assert [each["energy_wh"] for each in windows["1h"][:2]] == pytest.approx([6000] * 2)
     assert [(each["count"], each["energy_wh"], each["VRMS_S"]) for each in windows["1d"]] == [(25, 12_000, 230)]
+    earlier = served.get("device", id="PUMP", until_us=readings["points"][3]["at_us"] - 1)
+    assert (earlier["points"], earlier["alarms"]) == (readings["points"][:3], [])
     assert served.get("devices", find=" pum") == {"count": 1, "device_ids": ["PUMP"]}
 
 

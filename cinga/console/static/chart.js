@@ -5,7 +5,8 @@ import { number } from "./format.js";
 import { store } from "./store.js";
 
 const SIZE = 1000;
-const TIME_TICKS = [0, 0.25, 0.5, 0.75, 1];
+const TIME_LABELS = 4;
+const HOUR_US = 3600e6;
 
 let pointedUs = null; // shared, so that all the plots on a page show one moment
 
@@ -44,7 +45,7 @@ export function chart({ points, series, band = [], unit = "", divisor = 1, fromZ
         pointedUs != null && h("line.cursor", { x1: cursorX, x2: cursorX, y2: SIZE }),
       ),
     ),
-    h(".times", timeLabels(firstUs, lastUs, formatTime).map((label) => h("span", label))),
+    h(".times", timeTicks(points, x).map((us) => h("span", { style: `left: ${(100 * x(us)) / SIZE}%` }, formatTime(us)))),
   );
 }
 
@@ -53,9 +54,16 @@ const middleUs = (point) => (point.at_us + (point.end_us ?? point.at_us)) / 2;
 const nearest = (points, us) =>
   points.reduce((best, point) => (Math.abs(middleUs(point) - us) < Math.abs(middleUs(best) - us) ? point : best));
 
-const timeLabels = (firstUs, lastUs, formatTime) =>
-  TIME_TICKS.map((share) => formatTime(firstUs + share * (lastUs - firstUs)))
-    .map((label, index, labels) => (label === labels[index - 1] ? "" : label));
+/** The times of a few points that lie well apart: whole hours, where there are enough. */
+function timeTicks(points, x) {
+  const all = points.map(({ at_us }) => at_us);
+  const whole = all.filter((us) => us % HOUR_US === 0);
+  const ticks = [];
+  for (const us of whole.length > TIME_LABELS ? whole : all) {
+    if (x(us) < 0.85 * SIZE && (!ticks.length || x(us) - x(ticks.at(-1)) >= (0.95 * SIZE) / TIME_LABELS)) ticks.push(us);
+  }
+  return ticks;
+}
 
 /** Round values, about four, that enclose all the values. */
 function ticksOver(values, smallestStep) {
@@ -76,8 +84,7 @@ function lineOf(points, { name, colour, kind }, x, y) {
     const at = `${x(middleUs(point)).toFixed(1)} ${y(point[name]).toFixed(1)}`;
     return joined ? `L${at}` : `M${at}h0`;
   });
-  const sparse = points.length < 2 ? "sparse" : "";
-  return h("path.line", { d: pieces.join(""), class: kind ?? sparse, style: `--tint: var(--${colour})` });
+  return h("path.line", { d: pieces.join(""), class: points.length < 2 ? "sparse" : kind, style: `--tint: var(--${colour})` });
 }
 
 const box = (left, right, top, bottom) => `M${left} ${top}H${right}V${bottom}H${left}Z`;

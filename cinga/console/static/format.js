@@ -8,7 +8,7 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 export function duration(ms) {
   if (ms == null) return "–";
   if (ms < 1000) return `${number(ms, ms < 10 ? 1 : 0)} ms`;
-  if (ms < 120_000) return `${number(ms / 1000, ms < 10_000 ? 2 : 0)} s`;
+  if (ms < 120_000) return `${number(ms / 1000, ms < 10_000 ? 2 : 1)} s`;
   return ms < 7_200_000 ? `${number(ms / 60_000)} min` : `${number(ms / 3_600_000)} h`;
 }
 

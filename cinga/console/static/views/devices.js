@@ -19,10 +19,10 @@ const SIZES = {
 
 let find = "";
 
-export async function load({ id, size = "readings" }) {
+export async function load({ id, size = "readings", until_us }) {
   const fleet = await get("devices", { find });
   const chosen = id ?? fleet.device_ids[0];
-  return { fleet, device: chosen && (await get("device", { id: chosen, size })) };
+  return { fleet, device: chosen && (await get("device", { id: chosen, size, ...(until_us && { until_us }) })) };
 }
 
 function search(event) {
@@ -45,12 +45,16 @@ export function draw({ fleet, device }, { size }) {
   ];
 }
 
-const heading = ({ device_id, newest_us, timezone, size }) =>
+const choice = (label, query, current) => h("a.choice", { href: address("devices", query), "aria-current": current && "true" }, label);
+
+const heading = ({ device_id: id, oldest_us, until_us, newest_us, points, timezone, size }) =>
   h("section.card.wide", h("header",
-    h("h1.code.clip", device_id),
-    h("span.muted", `Newest reading ${moment(newest_us, undefined, timezone)}, ${timezone}`),
+    h("h1.code.clip", id),
+    h("span.muted", `until ${moment(until_us, { ...DAY, year: "numeric", ...SECONDS }, timezone)}, ${timezone}`),
+    points[0]?.at_us > oldest_us && h("a", { href: address("devices", { id, size, until_us: points[0].at_us - 1 }) }, "← Earlier"),
+    until_us < newest_us && h("a", { href: address("devices", { id, size }) }, "Newest →"),
     h(".aside", Object.entries(SIZES).map(([name, [label]]) =>
-      h("a.choice", { href: address("devices", { id: device_id, size: name }), "aria-current": name === size && "true" }, label),
+      choice(label, { id, size: name, ...(until_us < newest_us && { until_us }) }, name === size),
     )),
   ));
 
@@ -63,7 +67,7 @@ function plots({ points, size, timezone }) {
   const windows = size !== "readings";
   const formatTime = (us) => moment(us, SIZES[size][1], timezone);
   const plot = (name, note, options) =>
-    card(".plotted", name, note && h("span.muted", note), chart({ points, formatTime, ...options }) ?? empty("The device sent none"));
+    card(".plotted", name, note && h("span.muted", note), chart({ points, formatTime, ...options }) ?? h(".empty", "These readings have no such value."));
   const mean = windows && "mean of each window";
   const totalWh = points.reduce((sum, point) => sum + point.energy_wh, 0);
   return [
@@ -74,7 +78,7 @@ function plots({ points, size, timezone }) {
       band: windows ? ["P_TOT_min", "P_TOT_max"] : [], unit: "kW", divisor: 1000, fromZero: true,
     }),
     windows
-      ? plot("Energy", `${number(totalWh / 1000, 1)} kWh in all; a pale window is not final`, {
+      ? plot("Energy", `${number(totalWh / 1000, 1)} kWh shown; a pale window is not final`, {
         series: [{ name: "energy_wh", label: "Imported", colour: "phase-S", kind: "bars" }],
         unit: "kWh", divisor: 1000, fromZero: true, decimals: 2,
       })

@@ -1,14 +1,15 @@
 // The fault buttons, and the faults that are on. A fault is written as in a scenario file.
 
 import { h } from "../dom.js";
-import { counted } from "../format.js";
+import { number } from "../format.js";
 import { button, card, tinted } from "../parts.js";
 import { act, store } from "../store.js";
 
 const UNTIL_HEALED_SEC = 100_000;
 
 const STAGE_FAULTS = [
-  ["Fail", { kind: "fail" }, "Every attempt fails: the observer retries, and in the end escalates"],
+  ["Fail some", { kind: "fail", probability: 0.05 }, "One attempt in twenty fails, and its retry most likely passes"],
+  ["Fail all", { kind: "fail" }, "Every attempt fails: the observer retries, and in the end escalates"],
   ["Fail for good", { kind: "fail", retryable: false }, "The error is not retryable: the observer escalates at once"],
   ["Pause", { kind: "pause", delay_sec: UNTIL_HEALED_SEC }, "The process freezes with a batch in hand"],
   ["Kill", { kind: "kill", for_sec: null }, "kill -9, and it stays down until it is healed"],
@@ -34,10 +35,10 @@ const resend = () =>
   act("resend", {}, ({ stream_id, answer }) =>
     `Sent reading #${stream_id} again. Ingest answers: ${answer.accepted} accepted, ${answer.duplicate} duplicate.`);
 
-const activeRow = ({ id, kind, service, device_id, text, fired }) =>
+const activeRow = ({ id, kind, service, server, device_id, text, fired }) =>
   h("li", { title: text },
-    h("span", h("b", [kind, service].filter(Boolean).join(" ")), device_id && ` for ${device_id}`),
-    h("span.muted.figure", fired ? `struck ${counted(fired, "time")}` : "waits for a reading"),
+    h("span", h("b", [kind, service, server].filter(Boolean).join(" ")), device_id && ` for ${device_id}`),
+    h("span.muted.figure", ["not yet struck", "struck"][fired] ?? `struck ${number(fired)} times`),
     button("Heal", () => act("heal", { fault_id: id })),
   );
 

@@ -28,7 +28,7 @@ function account(readings) {
   const term = (label, count, tone) =>
     h(".term", { class: count > 0 && tone, "data-term": label }, h("b.figure", number(count)), h("span", label));
   const points = store.samples.map(({ now_us, readings: { waiting, in_progress, permanent_failed } }) => (
-    { at_us: now_us, unfinished: waiting + in_progress, permanent_failed }
+    { at_us: now_us, unfinished: waiting + in_progress, permanent_failed: permanent_failed || null }
   ));
   return card(".account", "Account",
     [pill("quiet", `${number(readings.duplicates)} resent`), pill("quiet", `${number(readings.rejected)} rejected`)],
