@@ -1,8 +1,10 @@
 """All that a finished run leaves for the checkers, whichever runtime it ran on."""
 
+import traceback
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
@@ -149,3 +151,8 @@ def name_of(key: "Key") -> str:
 
 def name_of_window(key: WindowKey) -> str:
     return f"the {key[1]} window of {key[0]} from {format_time(key[2])}"
+
+
+def told_briefly(error: Exception) -> str:
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{error!r} in {where.name}, {Path(where.filename).name} line {where.lineno}"

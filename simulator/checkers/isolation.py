@@ -12,6 +12,8 @@ from simulator.checkers.paths import PATHS
 from simulator.faults.acts import READ_TOPICS, PoisonMessage
 from simulator.faults.traps import CorruptEvent, Trap
 
+_BATCH_SEC = 0.1  # a full batch of other devices' readings may take this long
+
 
 def check(evidence: Evidence) -> Iterator[str]:
     for post, _, body, _ in evidence.receipts:
@@ -37,7 +39,9 @@ def _set_aside(evidence: Evidence) -> Iterator[str]:
 
 def _prompt(evidence: Evidence) -> Iterator[str]:
     """A reading whose turn has come completes promptly, unless a fault struck its own device or a whole service."""
-    limit_us = seconds_to_us(evidence.scenario.config.ingest.sweep_sec + evidence.prompt_sec)
+    config = evidence.scenario.config
+    batches_ahead = evidence.scenario.fleet.devices // config.runner.batch_size
+    limit_us = seconds_to_us(config.ingest.sweep_sec + evidence.prompt_sec + batches_ahead * _BATCH_SEC)
     shared, own = [], defaultdict(list)
     for firing in evidence.firings:
         fault = evidence.fault_of(firing)

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from simulator.checkers import clean_end, isolation, nothing_lost, once, order, outages, ownership, same_answer
-from simulator.checkers.evidence import Evidence
+from simulator.checkers.evidence import Evidence, told_briefly
 from simulator.checkers.paths import PATHS
 
 Checker = Callable[[Evidence], Iterable[str]]
@@ -54,4 +54,11 @@ CHECKS = GUARANTEES | {"Every fault fired": _fired, "The expectations are met": 
 
 
 def judge(evidence: Evidence, checks: dict[str, Checker] = CHECKS) -> list[Finding]:
-    return [Finding(title, tuple(islice(check(evidence), MAX_PROBLEMS))) for title, check in checks.items()]
+    return [Finding(title, _problems(check, evidence)) for title, check in checks.items()]
+
+
+def _problems(check: Checker, evidence: Evidence) -> tuple[str, ...]:
+    try:
+        return tuple(islice(check(evidence), MAX_PROBLEMS))
+    except Exception as error:  # such as stored windows that cannot be read: that is a failure, and needs its seed
+        return (f"the evidence cannot be judged: {told_briefly(error)}",)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from simulator.fleet.faults import MeterFaultKind
 
 _HOUR_US = 3600 * SECOND_US
+_DECADES_US = 50 * 8766 * _HOUR_US
 
 GARBAGE = {
     "not-json": b'{"device_id": "%s", "device_time": "%s", "measurements": {"VRMS_R": 2',
@@ -60,7 +61,7 @@ class Offline(DeviceFault):
 
 
 class WrongClock(DeviceFault):
-    """A device's clock was never set or is a year ahead, which is refused, or is an hour behind, which is late."""
+    """A device's clock was never set or is years ahead, which is refused, or is an hour behind, which is late."""
 
     kind = "wrong-clock"
     clock: Literal["unset", "ahead", "behind"] = "unset"
@@ -68,7 +69,7 @@ class WrongClock(DeviceFault):
     def alter(self, sending: Sending) -> None:
         if sending.valid:
             sending.valid = self.clock == "behind"
-            shifts_us = {"unset": -50 * 8766 * _HOUR_US, "ahead": 8766 * _HOUR_US, "behind": -_HOUR_US - 1000}
+            shifts_us = {"unset": -_DECADES_US, "ahead": _DECADES_US, "behind": -_HOUR_US - 1000}
             sending.time_us += shifts_us[self.clock]
 
 

@@ -17,6 +17,7 @@ from simulator.fleet.ids import device_id_of
 
 SHIPPED = Path(__file__).with_name("shipped")
 MAX_READINGS = 200_000
+MAX_READINGS_IN_A_FILE = 20_000  # a virtual run keeps its recording in memory, about 100 kB for each
 MAX_FAULTS = 1_000
 
 _SECTIONS: dict[str, type[Section]] = {"observer": ObserverSettings, "ingest": IngestSettings, "runner": RunnerSettings}
@@ -94,8 +95,8 @@ class Scenario:
 def parse_scenario(name: str, written: dict[str, Any]) -> Scenario:
     file = parse_table(_File, written)
     fleet = parse_table(FleetPlan, file.fleet, "fleet.")
-    if fleet.devices * fleet.readings > MAX_READINGS:
-        raise InputError(f"fleet: a scenario may have {MAX_READINGS:,} readings in all")
+    if fleet.devices * fleet.readings > MAX_READINGS_IN_A_FILE:
+        raise InputError(f"fleet: a scenario may have {MAX_READINGS_IN_A_FILE:,} readings in all")
     faults = tuple(parse_fault(table, f"faults.{number}.") for number, table in enumerate(file.faults))
     device_ids = {None, *map(device_id_of, range(fleet.devices))}
     for number, fault in enumerate(faults):

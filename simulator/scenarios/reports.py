@@ -30,7 +30,7 @@ def story_lines(result: Result) -> Iterator[str]:
     yield ""
     yield from finding_lines(result.findings)
     yield ""
-    yield ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in result.counts.items() if count)
+    yield ", ".join(f"{name} = {count:,}" for name, count in result.counts.items() if count)
 
 
 def finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
@@ -41,7 +41,8 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
 
 def _entry_line(entry: Entry) -> str:
     whose = f"stream {entry.stream_id}" if entry.stream_id is not None else entry.device_id or ""
-    times = f" ({entry.times:,} times)" if entry.times > 1 else ""
+    until = f", until {entry.last_sec:.0f} s" if entry.last_sec >= entry.at_sec + 1 else ""
+    times = f" ({entry.times:,} times{until})" if entry.times > 1 else ""
     kind = click.style(f"{entry.kind:<8}", fg=_COLOURS.get(entry.kind))
     return f"{entry.at_sec:9.3f} s  {kind}  {whose:<16}  {entry.text}{times}"
 

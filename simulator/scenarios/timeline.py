@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from pipeline.contracts.stages import CLEANUP, DEAD_LETTER_TOPIC, DUPLICATE, ESCALATED, REPLACED, RETRY_REQUESTED, STEPS
-from pipeline.times import parse_time
+from pipeline.times import parse_time, seconds_to_us
 from simulator.checkers.evidence import Evidence
-from simulator.faults.acts import Act
+from simulator.faults.acts import Act, Kill, KillEverything, PoisonMessage
 from simulator.faults.base import Firing
+from simulator.faults.traps import CorruptEvent, Hang, Pause
 
 Kind = Literal["fault", "failure", "retry", "recovery", "progress", "phase"]
 
@@ -21,6 +22,7 @@ class Entry(NamedTuple):
     device_id: str | None = None  # None also where it stands for several
     stream_id: int | None = None
     times: int = 1
+    last_sec: float = 0  # of the last of several times
 
 
 def timeline_of(evidence: Evidence) -> list[Entry]:
@@ -38,6 +40,17 @@ def _faults(evidence: Evidence) -> Iterator[Entry]:
         yield Entry(at_sec, "fault", text + lasting, firing.device_id, stream_of.get(firing.trace_id or ""))
         if isinstance(fault, Act) and fault.hold_sec:
             yield Entry(at_sec + fault.hold_sec, "recovery", f"{text} is over")
+        elif isinstance(fault, Hang | Pause) and not _killed_meanwhile(evidence, firing, fault.hold_sec):
+            yield Entry(at_sec + fault.hold_sec, "recovery", f"{firing.service} wakes, with its old batch in hand")
+
+
+def _killed_meanwhile(evidence: Evidence, held: Firing, hold_sec: float) -> bool:
+    return any(
+        each.kind in (Kill.kind, KillEverything.kind)
+        and each.service in (None, held.service)
+        and 0 <= each.at_us - held.at_us <= seconds_to_us(hold_sec)
+        for each in evidence.course.firings
+    )
 
 
 def _told(firing: Firing, server: str | None) -> str:
@@ -46,25 +59,27 @@ def _told(firing: Firing, server: str | None) -> str:
 
 
 def _events(evidence: Evidence) -> Iterator[Entry]:
-    troubled = {firing.trace_id for firing in evidence.firings}
+    struck = {firing.trace_id for firing in evidence.firings}
+    troubled = {run.stream_id for run in evidence.runs if run.trace_id in struck}
     stages = {step.failure: step.name for step in STEPS}
+    # A dead letter has no time of its own. It comes after the events before it, and after its cause.
+    causes_us = (each.at_us for each in evidence.firings if each.kind in (PoisonMessage.kind, CorruptEvent.kind))
     at_sec = 0.0
     for line in evidence.lines:
         event = line["value"]
         if line.get("topic") == DEAD_LETTER_TOPIC:
-            source = line["headers"].get("x-source-topic")
-            fired_sec = (evidence.elapsed_sec(each.at_us) for each in evidence.firings if each.device_id == line["key"])
-            at_sec = max(at_sec, min(fired_sec, default=0))  # a dead letter has no time of its own
-            yield Entry(at_sec, "recovery", f"a message on {source} is set aside in {DEAD_LETTER_TOPIC}", line["key"])
+            at_sec = max(at_sec, evidence.elapsed_sec(next(causes_us, 0)))
+            text = f"a message on {line['headers'].get('x-source-topic')} is set aside in {DEAD_LETTER_TOPIC}"
+            yield Entry(at_sec, "recovery", text, line["key"])
         elif "topic" in line and isinstance(event, dict):
-            at_sec, trace_id = evidence.elapsed_sec(parse_time(event["meta"]["produced_at"])), event["meta"]["trace_id"]
-            if told := _tell(event, stages.get(event["event"]), trace_id in troubled):
-                troubled.add(trace_id)
-                data = event["data"]
-                stuck = data.get("reason") == "stuck_previous_stream"
-                yield Entry(
-                    at_sec, *told, line["key"], data["old_stream_id"] if stuck else event["context"]["stream_id"]
-                )
+            at_sec = evidence.elapsed_sec(parse_time(event["meta"]["produced_at"]))
+            stream_id, data = event["context"]["stream_id"], event["data"]
+            if data.get("reason") == "stuck_previous_stream":
+                stream_id = data["old_stream_id"]
+            if told := _tell(event, stages.get(event["event"]), stream_id in troubled):
+                if told[0] in ("failure", "retry"):
+                    troubled.add(stream_id)
+                yield Entry(at_sec, *told, line["key"], stream_id)
 
 
 def _tell(event: dict[str, Any], failed_stage: str | None, troubled: bool) -> tuple[Kind, str] | None:
@@ -100,17 +115,19 @@ def _phases(evidence: Evidence) -> Iterator[Entry]:
 
 
 def _condensed(entries: list[Entry]) -> list[Entry]:
-    """Repeats are counted in their first entry: those that come together, and those with nothing else in between."""
+    """Repeats are counted in their first entry: those that come together, and a row of one fault or of progress."""
     kept: list[Entry] = []
     places: dict[str, int] = {}
     for entry in entries:
         place = places.get(entry.text)
-        if place is not None and (place == len(kept) - 1 or entry.at_sec - kept[place].at_sec < _TOGETHER_SEC):
+        in_a_row = place == len(kept) - 1 and entry.kind in ("progress", "fault")
+        if place is not None and (in_a_row or entry.at_sec - kept[place].at_sec < _TOGETHER_SEC):
             first = kept[place]
             kept[place] = first._replace(
                 device_id=first.device_id if first.device_id == entry.device_id else None,
                 stream_id=first.stream_id if first.stream_id == entry.stream_id else None,
                 times=first.times + 1,
+                last_sec=entry.at_sec,
             )
         else:
             places[entry.text] = len(kept)

@@ -80,7 +80,7 @@ class _Plot:
         return [away, *self._some(_KINDS, 0, 2)]
 
     def zombie(self) -> list[dict[str, Any]]:
-        """A worker sleeps while its run ends, its reading runs again or its fence is wiped. It wakes among open runs."""
+        """A worker sleeps while its run ends, its reading runs again or its fence goes. It wakes among open runs."""
         dice = self._dice
         service = dice.choice(("ingest", "observer", dice.choice(STAGE_NAMES), dice.choice(STAGE_NAMES)))
         aim = {"device": self._favourites.setdefault("device", dice.randrange(self._devices))}

@@ -1,6 +1,5 @@
 """One life of one service's process: a task for each worker, until it is killed."""
 
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -13,6 +12,7 @@ from pipeline.ports import Ports
 from pipeline.times import SECOND_US, seconds_to_us
 from pipeline.worker import Worker
 from services.ingest.intake import Request
+from simulator.checkers.evidence import told_briefly
 from simulator.faults.wrappers import faulty_ports, faulty_stages
 from simulator.wiring import build_service
 from simulator.world.scheduler import Task
@@ -91,11 +91,10 @@ class VirtualProcess:
             try:
                 worked = worker.step(0)
             except Outage:
-                task.idle(_LONG_OUTAGE_PAUSE_US) if world.servers.away else task.sleep(_OUTAGE_PAUSE_US)
+                task.idle(_LONG_OUTAGE_PAUSE_US if world.servers.away else _OUTAGE_PAUSE_US)
                 continue
             except Exception as error:
-                where = traceback.extract_tb(error.__traceback__)[-1]
-                world.errors.append(f"{self.name} died of {error!r} in {where.name}, line {where.lineno}")
+                world.errors.append(f"{self.name} died of {told_briefly(error)}")
                 self.crash()
             if worked and not reads:
                 self._tasks[0].wake()  # intake has news for admission

@@ -101,7 +101,10 @@ class Task:
         def ring() -> None:
             if alarm == self._alarm and not self._greenlet.dead:
                 frozen_us = self.frozen_until_us - self._scheduler.clock.now_us()
-                self._set_alarm(frozen_us) if frozen_us > 0 else self.resume()
+                if frozen_us > 0:
+                    self._set_alarm(frozen_us)
+                else:
+                    self.resume()
 
         self._scheduler.after(delay_us, ring)
 

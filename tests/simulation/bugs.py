@@ -1,4 +1,4 @@
-"""Bugs to plant in the core, each with the guarantee that it breaks."""
+"""Bugs to plant in the core, each with the guarantee that it breaks and the faults that can bring it out."""
 
 from dataclasses import replace
 from itertools import count
@@ -20,15 +20,15 @@ from services.window import counter
 BUGS = {}
 
 
-def breaks(guarantee):
+def breaks(guarantee, *kinds):
     def register(plant):
-        BUGS[plant.__name__] = guarantee, plant
+        BUGS[plant.__name__] = guarantee, set(kinds), plant
         return plant
 
     return register
 
 
-@breaks("Once in effect")
+@breaks("Once in effect", "duplicate-event")
 def calibration_runs_twice(patch):
     def never_done(run, slot, position):
         buffer = buffer_of(run, slot, position)
@@ -39,7 +39,7 @@ def calibration_runs_twice(patch):
     patch.setattr(stage_work, "buffer_of", never_done)
 
 
-@breaks("Order")
+@breaks("Order", "overwrite-buffer")
 def no_stream_fence(patch):
     def anyones(run, slot, position):
         buffer = parse_buffer(slot)
@@ -48,12 +48,12 @@ def no_stream_fence(patch):
     patch.setattr(stage_work, "buffer_of", anyones)
 
 
-@breaks("Order")
+@breaks("Order", "pause", "reprocess")
 def no_fence_on_rows(patch):
     patch.setattr(stage_work, "lock_open_runs", lambda tx, runs: {run.trace_id for run in runs})
 
 
-@breaks("Order")
+@breaks("Order", "pause")
 def buffers_written_without_comparing(patch):
     def overwrite(self, swaps):
         self.slots.update((device_id, new) for device_id, _, new in swaps)
@@ -62,12 +62,12 @@ def buffers_written_without_comparing(patch):
     patch.setattr(MemoryBuffers, "swap", overwrite)
 
 
-@breaks("Order")
+@breaks("Order", "pause")
 def cleanup_of_a_newer_streams_buffer(patch):
     patch.setattr(endings, "fenced_run", lambda slot: "")
 
 
-@breaks("An outage is not a failure")
+@breaks("An outage is not a failure", "outage")
 def offsets_committed_before_the_work(patch):
     fill = Inbox.fill
 
@@ -79,17 +79,17 @@ def offsets_committed_before_the_work(patch):
     patch.setattr(Inbox, "fill", fill_and_commit)
 
 
-@breaks("An outage is not a failure")
+@breaks("An outage is not a failure", "outage")
 def an_outage_fails_the_reading(patch):
     patch.setattr(stage_work, "Outage", type("NeverRaised", (Exception,), {}))
 
 
-@breaks("An outage is not a failure")
+@breaks("An outage is not a failure", "outage")
 def timers_run_while_a_stage_is_down(patch):
     patch.setattr(Pace, "keeps_up", lambda self, service: True)
 
 
-@breaks("An outage is not a failure")
+@breaks("An outage is not a failure", "delete-buffer")
 def a_lost_buffer_spends_a_retry(patch):
     fail = Lifecycle._fail
     patch.setattr(
@@ -97,7 +97,7 @@ def a_lost_buffer_spends_a_retry(patch):
     )
 
 
-@breaks("Nothing acknowledged is lost")
+@breaks("Nothing acknowledged is lost", "outage")
 def reply_before_the_ledger_commit(patch):
     serve = Intake._serve
 
@@ -111,17 +111,17 @@ def reply_before_the_ledger_commit(patch):
     patch.setattr(Intake, "_serve", reply_first)
 
 
-@breaks("Nothing acknowledged is lost")
+@breaks("Nothing acknowledged is lost", "trespass")
 def admission_relies_on_events_alone(patch):
     patch.setattr(admission, "devices_ready", lambda tx: [])
 
 
-@breaks("Ownership")
+@breaks("Ownership", "trespass")
 def a_foreign_block_is_written(patch):
     patch.setattr(guard, "owned_by", lambda service: frozenset(OWNERSHIP))
 
 
-@breaks("Once in effect")
+@breaks("Once in effect", "reprocess")
 def a_window_counts_twice(patch):
     stage, numbers = services.window.STAGE, count()
 
@@ -133,28 +133,28 @@ def a_window_counts_twice(patch):
     patch.setattr(services.window, "STAGE", replace(stage, apply=append_sample))
 
 
-@breaks("Once in effect")
+@breaks("Once in effect", "resend")
 def a_resend_is_a_new_reading(patch):
     numbers = count()
     patch.setattr(parsing, "digest_of", lambda content: next(numbers))
 
 
-@breaks("Isolation")
+@breaks("Isolation", "stuck")
 def one_reading_at_a_time(patch):
     admit = admission.admit
     patch.setattr(admission, "admit", lambda tx, device_ids, _, now_us: admit(tx, device_ids, 1, now_us))
 
 
-@breaks("Isolation")
+@breaks("Isolation", "poison-message")
 def an_unparsable_message_is_dropped(patch):
     patch.setattr(Inbox, "_set_aside", lambda *_: None)
 
 
-@breaks("Same answer")
+@breaks("Same answer", "glitch")
 def a_glitch_is_believed(patch):
     patch.setattr(counter, "_is_glitch", lambda *_: False)
 
 
-@breaks("Clean end")
+@breaks("Clean end", "crash")
 def a_dead_observers_outbox_is_left(patch):
     patch.setattr(endings.Endings, "adopt_outbox", lambda *_: None)
