@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from benchmarks import embedded, replay
+from benchmarks import commands, embedded, replay, scale
 from benchmarks.peers import race
 from benchmarks.report import BenchmarkError, Figures, listing, say, size_option
 from infra.server import InfraError
@@ -55,7 +55,7 @@ def _sparing_the_others(name: str, measure: Callable[..., Any]) -> Callable[...,
     return call
 
 
-for part in (embedded.command, race.command, _replay):
+for part in (embedded.command, race.command, _replay, scale.command, commands.command):
     assert part.name and part.callback
     part.callback = _sparing_the_others(part.name, part.callback)
     main.add_command(part)

@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -18,7 +20,7 @@ from pipeline.config.versions import register
 from pipeline.ledger.tally import Tally, read_tally
 from pipeline.ports import Database
 from pipeline.times import SystemClock
-from simulator.fleet.client import IngestClient
+from simulator.fleet.client import IngestClient, Stop
 
 CINGA = (sys.executable, "-m", "cinga")
 PACKETS_PER_REQUEST = 500
@@ -44,6 +46,23 @@ def configure(deployment: Deployment, workload: Workload) -> None:
         register(db, workload.metering, SystemClock().now_us())
 
 
+@contextmanager
+def scratch_deployment() -> Iterator[Deployment]:
+    with tempfile.TemporaryDirectory(prefix="cinga-bench-") as folder:
+        yield Deployment(Path(folder))
+
+
+def post_all(url: str, bodies: Sequence[bytes], gap_sec: float, pausing: Stop | None = None) -> None:
+    """One after the other, each no sooner than it is due."""
+    started_sec = time.monotonic()
+    with closing(IngestClient(url)) as client:
+        for number, body in enumerate(bodies):
+            time.sleep(max(started_sec + number * gap_sec - time.monotonic(), 0))
+            answer = client.post_until_answered(body, pausing)
+            if not answer or answer.status != 202 or answer.json()["rejected"]:
+                raise BenchmarkError(f"ingest answered {answer}")
+
+
 class Driver:
     def __init__(self, running: Running, db: Database, processes: Processes) -> None:
         self.running = running
@@ -54,14 +73,16 @@ class Driver:
         """Post the workload's next readings as fast as they are taken. Timed until the last has completed."""
         bodies = workload.bodies(self.next_numbers(readings), PACKETS_PER_REQUEST)
         stopwatch = Stopwatch(self.processes)
-        self._post(bodies, gap_sec=0)
+        post_all(self.running.ingest_url, bodies, gap_sec=0)
+        self.drain()
         return stopwatch.read()
 
     def latency(self, workload: Workload, readings_per_sec: float, seconds: int) -> dict[str, float]:
         """At a steady rate: from when ingest stores a reading to when its run has ended."""
         packets_each = max(round(readings_per_sec / _PACED_REQUESTS_PER_SEC), 1)
         numbers = self.next_numbers(round(readings_per_sec * seconds))
-        self._post(workload.bodies(numbers, packets_each), gap_sec=packets_each / readings_per_sec)
+        post_all(self.running.ingest_url, workload.bodies(numbers, packets_each), packets_each / readings_per_sec)
+        self.drain()
         with self.db.read() as tx:
             p50_us, p99_us = np.percentile(tx.query(_LATENCIES, numbers.start), [50, 99])
         return {"at_readings_per_sec": round(readings_per_sec), "p50_ms": p50_us // 1000, "p99_ms": p99_us // 1000}
@@ -75,19 +96,9 @@ class Driver:
         if failed := tally_of(self.db).permanent_failed:
             raise BenchmarkError(f"{failed} readings failed")
 
-    def _post(self, bodies: Sequence[bytes], gap_sec: float) -> None:
-        started_sec = time.monotonic()
-        with closing(IngestClient(self.running.ingest_url)) as client:
-            for number, body in enumerate(bodies):
-                time.sleep(max(started_sec + number * gap_sec - time.monotonic(), 0))
-                answer = client.post_until_answered(body)
-                if not answer or answer.status != 202 or answer.json()["rejected"]:
-                    raise BenchmarkError(f"ingest answered {answer}")
-        self.drain()
-
 
 @contextmanager
-def cinga_run(deployment: Deployment, *options: str, servers: Processes = {}) -> Iterator[Driver]:
+def cinga_run(deployment: Deployment, *options: str, servers: Processes | None = None) -> Iterator[Driver]:
     """Yields once the command has greeted. `servers` are outside ones, whose CPU time is to count."""
     command = [*CINGA, "run", "--port", "0", "--console-port", "0", *options]
     deployment.data_dir.mkdir(parents=True, exist_ok=True)
@@ -101,7 +112,7 @@ def cinga_run(deployment: Deployment, *options: str, servers: Processes = {}) ->
             raise BenchmarkError(f"cinga run ended: {output.read_text()}")
         children = {name: psutil.Process(pid) for name, (pid,) in running.pids.items()}
         with closing(deployment.open_db()) as db:
-            yield Driver(running, db, {"supervisor": psutil.Process(process.pid), **children, **servers})
+            yield Driver(running, db, {"supervisor": psutil.Process(process.pid), **children, **(servers or {})})
     finally:
         process.terminate()
         process.wait()

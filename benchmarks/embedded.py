@@ -1,30 +1,21 @@
 """The `embedded` part: the default `cinga run`, with its built-in broker, fakeredis and SQLite."""
 
-import tempfile
 import threading
 import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 from statistics import median
 
 import click
 
-from benchmarks.driver import Driver, cinga_run, configure, tally_of
+from benchmarks.driver import Driver, cinga_run, configure, scratch_deployment, tally_of
 from benchmarks.report import Figures, await_true, listing, medians, progress, say, size_option
 from benchmarks.usage import Stopwatch, memory_mb
 from benchmarks.workload import Workload
-from cinga.deployment import Deployment
 from pipeline.times import SECOND_US, SystemClock
 
 _SETTLE_SEC = 2
-
-
-@contextmanager
-def _new_folder() -> Iterator[Deployment]:
-    with tempfile.TemporaryDirectory(prefix="cinga-bench-") as folder:
-        yield Deployment(Path(folder))
 
 
 @contextmanager
@@ -52,7 +43,7 @@ def _at_rest(driver: Driver, seconds: int) -> float:
 
 def _with_default_fleet(seconds: int) -> Figures:
     started_us = SystemClock().now_us()
-    with _new_folder() as deployment, cinga_run(deployment) as driver:
+    with scratch_deployment() as deployment, cinga_run(deployment) as driver:
         await_true(lambda: tally_of(driver.db).completed, "the first reading")
         with driver.db.read() as tx:
             [(ended_us,)] = tx.query("SELECT min(ended_us) FROM runs")
@@ -66,7 +57,7 @@ def _with_default_fleet(seconds: int) -> Figures:
 @contextmanager
 def _warmed_up(workload: Workload, *, observed: bool) -> Iterator[Driver]:
     """Observed is the default, with /metrics scraped. Otherwise no trace is kept and nobody scrapes."""
-    with _new_folder() as deployment:
+    with scratch_deployment() as deployment:
         configure(deployment, workload)
         config = deployment.data_dir / "config.toml"
         config.write_text("" if observed else "[retention]\ntraces = 0\n")
@@ -98,7 +89,7 @@ def command(devices: int, sweeps: int, rounds: int, seconds: int) -> Figures:
     with _warmed_up(workload, observed=True) as driver:
         latency = driver.latency(workload, peak["readings_per_sec"] / 3, seconds)
         loaded_mb = round(sum(memory_mb(driver.processes).values()))
-    with _new_folder() as deployment, cinga_run(deployment, "--devices", "0") as driver:
+    with scratch_deployment() as deployment, cinga_run(deployment, "--devices", "0") as driver:
         idle_percent = _at_rest(driver, seconds)
     default = _with_default_fleet(seconds)
     total_mb = round(sum(default["memory_mb"].values()))

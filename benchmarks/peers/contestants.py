@@ -32,8 +32,9 @@ def install_quix() -> None:
     installed = _QUIX_HOME / _QUIX_LOCK.name
     if not installed.exists() or installed.read_bytes() != _QUIX_LOCK.read_bytes():
         progress(f"installing Quix Streams into {_QUIX_HOME.name}")
-        install: list[str | Path] = [_QUIX_PYTHON, "-m", "pip", "install", "-q", "--disable-pip-version-check", "-r"]
-        for command in ([sys.executable, "-m", "venv", "--clear", _QUIX_HOME], [*install, _QUIX_LOCK]):
+        create = [sys.executable, "-m", "venv", "--clear", str(_QUIX_HOME)]
+        fill = [str(_QUIX_PYTHON), "-m", "pip", "install", "-q", "--disable-pip-version-check", "-r", str(_QUIX_LOCK)]
+        for command in (create, fill):
             if subprocess.run(command, stdout=sys.stderr).returncode:
                 raise BenchmarkError("Quix Streams could not be installed")
         installed.write_bytes(_QUIX_LOCK.read_bytes())

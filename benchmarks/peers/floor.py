@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
-from benchmarks.driver import tally_of
+from benchmarks.driver import scratch_deployment, tally_of
 from pipeline.buffers.memory import MemoryBuffers
 from pipeline.bus.memory import MemoryBus
 from pipeline.config.file import Config
@@ -23,7 +23,6 @@ from pipeline.config.versions import register
 from pipeline.contracts.stages import INPUTS, SERVICE_NAMES, group_of
 from pipeline.packet import Packet, Reject
 from pipeline.ports import Message, Ports
-from pipeline.sql.sqlite import SqliteDatabase
 from pipeline.times import SystemClock
 from services.ingest.admission import Admission
 from simulator.clocks import VirtualClock
@@ -76,7 +75,7 @@ class _TapingDatabase(_Taping):
 def record_tapes(folder: Path, metering: Metering, laps: Sequence[Sequence[Packet | Reject]]) -> None:
     clock, bus, buffers = VirtualClock(SystemClock().now_us()), MemoryBus(partitions=1), MemoryBuffers()
     tapes: dict[str, Tape] = {name: [] for name in SERVICE_NAMES}
-    with closing(SqliteDatabase(folder / "taping.db", clock.now_us())) as db:
+    with scratch_deployment() as deployment, closing(deployment.open_db(create=True)) as db:
         register(db, metering, clock.now_us())
         workers = []
         for name, tape in tapes.items():

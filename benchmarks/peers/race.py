@@ -122,13 +122,11 @@ def command(
     figures: Figures = {name: medians(runs[name]) for name in contestants}
     say(f"peers: {devices:,} devices, medians of {rounds} rounds, results equal")
     for name, own in figures.items():
-        rate = own["readings_per_sec"]
-        own["values_per_sec"] = rate * workload.values_per_reading
-        say(
-            f"  {name:15}{rate:7,.0f} readings/s{own['values_per_sec']:9,.0f} values/s{own['cpu_us']:7,.0f} us of CPU each"
-        )
+        rate, cpu_us = own["readings_per_sec"], own["cpu_us"]
+        values = own["values_per_sec"] = rate * workload.values_per_reading
+        say(f"  {name:15}{rate:7,.0f} readings/s{values:9,.0f} values/s{cpu_us:7,.0f} us of CPU a reading")
     say(f"  Cinga over HTTP: {listing(over_http)}")
-    ratios = {}
+    ratios: Figures = {}
     for peer in peers:
         pairs = list(zip(runs["cinga"], runs[peer], strict=True))
         by_rate = median(ours["readings_per_sec"] / theirs["readings_per_sec"] for ours, theirs in pairs)
