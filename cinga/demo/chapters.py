@@ -55,9 +55,10 @@ class Tour:
                 guide.pause(f"release it to {step.name}")
                 self._meter.release(step.name)
             buffers = guide.buffers_of(stream_id, position + 1)
-            expect(len(buffers) == position + 1, f"the reading to stop after {step.name}")
+            if guide.unattended:  # a viewer may release it in the console too
+                expect(len(buffers) == position + 1, f"the reading to stop after {step.name}")
             guide.say(f"\n{step.name} {WORK[step.name]}.", "bold")
-            guide.screen.print(change_view(buffers[-1]))
+            guide.screen.print(change_view(buffers[position]))
         guide.pause("release it to rule")
         self._meter.release()
         guide.say(f"\nrule {WORK['rule']}.\nobserver {WORK['observer']}.", "bold")

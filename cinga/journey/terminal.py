@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import orjson
+from rich.columns import Columns
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -67,17 +68,12 @@ def timeline_view(run: RunHistory) -> RenderableType:
 
 
 def change_view(snapshot: Snapshot) -> RenderableType:
-    table = Table.grid(padding=(0, 2))
+    table = Table.grid(padding=(0, 2), expand=True)
     table.add_column(min_width=20, no_wrap=True)
-    table.add_column(overflow="fold")
+    table.add_column(ratio=1, overflow="fold")
     for block in snapshot.blocks:
-        changed = [field for field in block.fields if field.changed]
-        # A value that was overwritten gets a line of its own.
-        separator = Text("\n" if any(field.before is not None for field in changed) else ", ")
-        if changed:
-            table.add_row(
-                Text(block.path or "(root)", _OWNER_STYLES[block.owner]), separator.join(map(_change, changed))
-            )
+        if changes := [_change(field) for field in block.fields if field.changed]:
+            table.add_row(Text(block.path or "(root)", _OWNER_STYLES[block.owner]), Columns(changes, padding=(0, 3)))
     return Padding(table, _INDENT, expand=False)
 
 
