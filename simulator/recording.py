@@ -79,16 +79,11 @@ def buffer_line(device_id: str, service: str, slot: Slot) -> Line:
     }
 
 
-class RecordedBus:
-    def __init__(self, bus: Bus, recording: Recording) -> None:
-        self._bus = bus
-        self._recording = recording
+class PassingBus:
+    """The base of a wrapper that only has a `publish` of its own."""
 
-    def publish(self, messages: Sequence[Message]) -> None:
-        # Recorded first, or its consumer could get into the file ahead of it.
-        with self._recording.turn() as lines:
-            lines += map(message_line, messages)
-        self._bus.publish(messages)
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
 
     def consumer(self, group: str, topics: Sequence[str]) -> Consumer:
         return self._bus.consumer(group, topics)
@@ -98,6 +93,18 @@ class RecordedBus:
 
     def close(self) -> None:
         self._bus.close()
+
+
+class RecordedBus(PassingBus):
+    def __init__(self, bus: Bus, recording: Recording) -> None:
+        super().__init__(bus)
+        self._recording = recording
+
+    def publish(self, messages: Sequence[Message]) -> None:
+        # Recorded first, or its consumer could get into the file ahead of it.
+        with self._recording.turn() as lines:
+            lines += map(message_line, messages)
+        self._bus.publish(messages)
 
 
 class RecordedBuffers:

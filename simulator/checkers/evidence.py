@@ -107,7 +107,8 @@ class Evidence:
     @cached_property
     def breaches(self) -> dict[str, list[str]]:
         """What `cinga validate` would say of the recording, by kind. An injected message is not held against it."""
-        check, breaches = RecordingCheck(gaps=self.live), defaultdict(list)
+        check = RecordingCheck(gaps=self.live)
+        breaches: dict[str, list[str]] = defaultdict(list)
         for number, line in enumerate(self.lines, start=1):
             if line["value"] != POISON_TEXT:
                 for kind, text in check.feed(line):

@@ -51,7 +51,7 @@ def _prompt(evidence: Evidence) -> Iterator[str]:
             own[firing.device_id].append(firing.at_us)
     starts_us = [start_us for start_us, _ in shared]
     over_us = [0, *accumulate((end_us for _, end_us in shared), max)]
-    received_us = dict(evidence.rows("SELECT stream_id, received_us FROM packets"))
+    received_us: dict[int, int] = dict(evidence.rows("SELECT stream_id, received_us FROM packets"))
     free_us: dict[str, int] = {}
     for run in evidence.runs:
         # A reading's later runs are queued at times that no table keeps, so they count from their admission.

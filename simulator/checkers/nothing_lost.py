@@ -8,7 +8,7 @@ from simulator.checkers.evidence import Evidence, name_of
 def check(evidence: Evidence) -> Iterator[str]:
     if unanswered := len(evidence.traffic.posts) - len(evidence.receipts):
         yield f"{unanswered} requests were never answered"
-    acknowledged = {}
+    acknowledged: dict[tuple[str, int], None] = {}
     for post, status, body, _ in evidence.receipts:
         taken = body.get("accepted", 0) + body.get("duplicate", 0)
         if taken != len(post.readings) or status != (202 if post.readings else 400):

@@ -12,13 +12,13 @@ import orjson
 
 from pipeline.contracts.recording_check import OUTSIDE
 from pipeline.contracts.stages import STAGE_NAMES, TOPIC_EVENTS
-from pipeline.ports import BufferStore, Bus, Consumer, Database, Message, Offsets, Ports, Slot, Swap, Transaction
+from pipeline.ports import BufferStore, Bus, Consumer, Database, Message, Ports, Slot, Swap, Transaction
 from pipeline.stage import Outcome, Reading, Stage
 from services.registry import load_stage
 from simulator.faults.base import Aimed
 from simulator.faults.runtime import Faults, Process, Site
 from simulator.faults.traps import EventTrap, ReorderEvents, RequestTrap, StageTrap, Step, StepTrap
-from simulator.recording import Recording, recorded
+from simulator.recording import PassingBus, Recording, recorded
 
 
 def faulty_ports(ports: Ports, recording: Recording | None, service: str, faults: Faults, process: Process) -> Ports:
@@ -80,25 +80,11 @@ class _Steps:
             if aimed and site.faults.fire(trap, site.service, trap.device_id, None, f"after {step}"):
                 trap.strike(site)
 
-    def _devices(self) -> Iterator[str]:
+    def _devices(self) -> Iterator[str | None]:
         return (each if isinstance(each, str) else _device_of(each) for each in self.in_hand)
 
 
-class _PassingBus:
-    def __init__(self, bus: Bus) -> None:
-        self._bus = bus
-
-    def consumer(self, group: str, topics: Sequence[str]) -> Consumer:
-        return self._bus.consumer(group, topics)
-
-    def offsets(self, group: str, topics: Sequence[str]) -> dict[tuple[str, int], Offsets]:
-        return self._bus.offsets(group, topics)
-
-    def close(self) -> None:
-        self._bus.close()
-
-
-class _Broker(_PassingBus):
+class _Broker(PassingBus):
     def __init__(self, site: Site) -> None:
         super().__init__(site.ports.bus)
         self._site = site
@@ -117,7 +103,7 @@ class _Broker(_PassingBus):
         return [message]
 
 
-class _Bus(_PassingBus):
+class _Bus(PassingBus):
     def __init__(self, bus: Bus, steps: _Steps) -> None:
         super().__init__(bus)
         self._steps = steps

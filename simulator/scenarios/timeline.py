@@ -91,7 +91,7 @@ def _tell(event: dict[str, Any], failed_stage: str | None, troubled: bool) -> tu
         return "retry", f"{retry} goes to {data['target_stage']}, after {data['backoff_sec']:g} s"
     if name == RETRY_REQUESTED:
         cause = "it was silent" if data["reason"].startswith("no answer") else "its buffer was lost"
-        return "retry", f"{data['target_stage']} is asked again, as {cause}"
+        return "retry", f"the {data['target_stage']} stage is asked again, as {cause}"
     if name == ESCALATED:
         return "failure", f"escalated at {data['failed_stage']} with {error['error_code']}"
     if name == REPLACED and data["reason"] == "buffer_mismatch":

@@ -85,7 +85,8 @@ class _Plot:
         service = dice.choice(("ingest", "observer", dice.choice(STAGE_NAMES), dice.choice(STAGE_NAMES)))
         aim = {"device": self._favourites.setdefault("device", dice.randrange(self._devices))}
         from_sec, asleep_sec = self._a_turn_sec(), dice.choice((9, 20, 45))
-        pause = {"kind": "pause", "service": service, "after": dice.choice(("consume", "read", "read", "sql"))}
+        after = dice.choice(("consume", "read", "read", "sql"))
+        pause: dict[str, Any] = {"kind": "pause", "service": service, "after": after}
         pause |= aim | {"at_sec": from_sec, "delay_sec": asleep_sec, "probability": dice.choice((1, 1, 0.4))}
         meanwhile = [
             {"kind": name, "at_sec": round(from_sec + asleep_sec * dice.uniform(0.7, 1), 2), **extra}

@@ -48,7 +48,7 @@ def no_stream_fence(patch):
     patch.setattr(stage_work, "buffer_of", anyones)
 
 
-@breaks("Order", "pause", "reprocess")
+@breaks("Order", "pause raw_writer", "reprocess")
 def no_fence_on_rows(patch):
     patch.setattr(stage_work, "lock_open_runs", lambda tx, runs: {run.trace_id for run in runs})
 
@@ -62,12 +62,12 @@ def buffers_written_without_comparing(patch):
     patch.setattr(MemoryBuffers, "swap", overwrite)
 
 
-@breaks("Order", "pause")
+@breaks("Order", "pause observer", "slow")
 def cleanup_of_a_newer_streams_buffer(patch):
     patch.setattr(endings, "fenced_run", lambda slot: "")
 
 
-@breaks("An outage is not a failure", "outage")
+@breaks("An outage is not a failure", "outage redis")
 def offsets_committed_before_the_work(patch):
     fill = Inbox.fill
 
@@ -79,12 +79,12 @@ def offsets_committed_before_the_work(patch):
     patch.setattr(Inbox, "fill", fill_and_commit)
 
 
-@breaks("An outage is not a failure", "outage")
+@breaks("An outage is not a failure", "outage database")
 def an_outage_fails_the_reading(patch):
     patch.setattr(stage_work, "Outage", type("NeverRaised", (Exception,), {}))
 
 
-@breaks("An outage is not a failure", "outage")
+@breaks("An outage is not a failure", "outage redis")
 def timers_run_while_a_stage_is_down(patch):
     patch.setattr(Pace, "keeps_up", lambda self, service: True)
 
@@ -97,7 +97,7 @@ def a_lost_buffer_spends_a_retry(patch):
     )
 
 
-@breaks("Nothing acknowledged is lost", "outage")
+@breaks("Nothing acknowledged is lost", "outage database")
 def reply_before_the_ledger_commit(patch):
     serve = Intake._serve
 

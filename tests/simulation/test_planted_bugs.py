@@ -18,11 +18,17 @@ def broken(scenario):
     return {finding.title: finding.problems for finding in try_scenario(scenario).broken}
 
 
+def named_faults(scenario):
+    for fault in scenario.faults:
+        yield fault.kind
+        yield f"{fault.kind} {getattr(fault, 'service', None) or getattr(fault, 'server', None)}"
+
+
 def first_catch(name):
     """Seeds that lack the faults which the bug needs are passed over, to save time."""
     guarantee, kinds, _ = BUGS[name]
     for scenario in map(draw_scenario, range(2000)):
-        if kinds <= {fault.kind for fault in scenario.faults} and guarantee in broken(scenario):
+        if kinds <= set(named_faults(scenario)) and guarantee in broken(scenario):
             return scenario
     raise AssertionError(f"no seed caught {name}")
 
