@@ -15,6 +15,7 @@ from pipeline.times import format_time
 from pipeline.worker import Stats
 
 _DEAD_LETTER_BYTES = 256 * 1024  # key and value together stay under the broker's size limit
+_new = tuple.__new__  # twice as quick as calling a named tuple's class
 
 
 class Announcer:
@@ -38,12 +39,12 @@ class Announcer:
             meta["process_ms"] = process_ms
         context = {"device_id": device_id, "stream_id": stream_id}
         value = orjson.dumps({"event": event, "meta": meta, "context": context, "data": data, "error": error})
-        return Message(topic_of(event), device_id.encode(), value)
+        return _new(Message, (topic_of(event), device_id.encode(), value, ()))
 
 
 def run_of(event: Event) -> Run:
     context = event["context"]
-    return Run(event["meta"]["trace_id"], context["device_id"], context["stream_id"])
+    return _new(Run, (event["meta"]["trace_id"], context["device_id"], context["stream_id"]))
 
 
 def _first_reader(topic: str) -> str:

@@ -25,7 +25,7 @@ class Offsets(NamedTuple):
 
 class Consumer(Protocol):
     def poll(self, limit: int, wait_sec: float) -> list[Message]:
-        """Whatever has arrived, up to `limit`. Waits only while there is nothing at all."""
+        """Whatever has arrived, up to `limit`. Waits while there is nothing, and a moment for the rest of a burst."""
 
     def commit(self) -> None:
         """Mark all that was polled as done. A commit that is lost only causes redelivery."""

@@ -15,6 +15,9 @@ from pipeline.ports import Message
 _COMMIT_GAP_SEC = 0.2  # each commit is a write on the broker
 _COMMIT_AGAIN_SEC = 2.0  # repeating the last commit mends a lost one, however it was lost
 _CLOSE_SEC = 2.0
+# A published batch arrives a partition at a time. Without a short wait for the rest, each stage would split it further.
+_BUSY_RECORDS = 48
+_GATHER_SEC = 0.005
 
 _TUNING = {
     "session.timeout.ms": 10_000,
@@ -76,6 +79,8 @@ class KafkaConsumer:
             records: list[Any] = self._consumer.consume(limit, 0)
             if not records and wait_sec > 0 and (first := self._consumer.poll(wait_sec)) is not None:
                 records = [first, *self._consumer.consume(limit - 1, 0)] if limit > 1 else [first]
+            if wait_sec > 0 and not self._embedded and _BUSY_RECORDS <= len(records) < limit:
+                records += self._consumer.consume(limit - len(records), _GATHER_SEC)
             if self._broker_lost:
                 # The built-in broker comes back empty, and our offsets would skip its new messages.
                 self._take_all(OFFSET_BEGINNING)

@@ -20,6 +20,7 @@ from pipeline.sql.table import ColumnType, Table
 
 _TEXT = 'text COLLATE "C"'  # sorts by bytes, as SQLite does
 _TYPES: dict[ColumnType, str] = {"integer": "int8", "real": "float8", "text": _TEXT, "json": "text", "blob": "bytea"}
+_UNCOMPRESSED = "WITH (toast_tuple_target = 8160)"  # compressing a 3 kB trace takes longer than all else that stores it
 _CONNECTING = {
     "connect_timeout": 4,
     "tcp_user_timeout": 10_000,
@@ -91,7 +92,7 @@ class PostgresTransaction:
         self._store(table, rows, replace=True)
 
     def create(self, table: Table) -> None:
-        for statement in create_statements(table, _TYPES):
+        for statement in create_statements(table, _TYPES, _UNCOMPRESSED):
             self._run(statement, (), prepare=False)
 
     def has_table(self, name: str) -> bool:
