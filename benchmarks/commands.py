@@ -33,7 +33,7 @@ _STOPPED = (
     "redrive",
     f"reprocess --device {_DEVICE}",
 )
-_RUNNING = ("status --json", "inject slow --stage rule", "heal", "validate --live --duration 0")
+_RUNNING = ("status --json", "inject slow --stage rule", "heal")
 _WITHOUT_DATA = ("scenario list", "scenario run happy-path", "simulate --seeds 1..5")
 _VIEWS = (
     "/", "/static/api.js", "/metrics", "/api/overview", "/api/faults", "/api/journey?stream_id=1", "/api/failures",

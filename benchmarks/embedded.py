@@ -69,7 +69,7 @@ def _warmed_up(workload: Workload, *, observed: bool) -> Iterator[Driver]:
 
 @click.command("embedded")
 @size_option("--devices", 1000, "In the fleet.")
-@size_option("--sweeps", 15, "Timed readings for each device.")
+@size_option("--sweeps", 12, "Timed readings for each device.")
 @size_option("--rounds", 5, "Each has one run with tracing and metrics, and one without.")
 @size_option("--seconds", 8, "For the latency, and for each figure at rest.")
 def command(devices: int, sweeps: int, rounds: int, seconds: int) -> Figures:

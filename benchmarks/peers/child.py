@@ -1,4 +1,4 @@
-"""One process of a peer: `python -m benchmarks.peers.child PEER SERVICE COMMIT_INTERVAL_SEC COMMIT_EVERY`."""
+"""One process of a peer: `python -m benchmarks.peers.child PEER SERVICE COMMIT_INTERVAL_SEC`."""
 
 import os
 import signal
@@ -17,7 +17,7 @@ def _stop_with_the_race() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def main(peer: str, service: str, commit_interval_sec: str, commit_every: str) -> None:
+def main(peer: str, service: str, commit_interval_sec: str) -> None:
     threading.Thread(target=_stop_with_the_race, daemon=True).start()
     folder, kafka, redis, db = (os.environ[f"CINGA_{name}"] for name in ("DATA_DIR", "KAFKA", "REDIS", "DB"))
     ports = Deployment(Path(folder), None, kafka, redis, db).open_ports()
@@ -32,7 +32,7 @@ def main(peer: str, service: str, commit_interval_sec: str, commit_every: str) -
         if peer == "quix_idiomatic" and service in STAGE_NAMES:
             quix.run_idiomatic(service, ports, kafka)
         else:
-            quix.run_tuned(service, ports, kafka, float(commit_interval_sec), int(commit_every))
+            quix.run_tuned(service, ports, kafka, float(commit_interval_sec))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 
@@ -23,11 +22,6 @@ _QUIX_PYTHON = _QUIX_HOME / "bin" / "python"
 _STOP_SEC = 30
 
 
-class QuixTuning(NamedTuple):
-    commit_interval_sec: float
-    commit_every: int
-
-
 def install_quix() -> None:
     installed = _QUIX_HOME / _QUIX_LOCK.name
     if not installed.exists() or installed.read_bytes() != _QUIX_LOCK.read_bytes():
@@ -41,7 +35,7 @@ def install_quix() -> None:
 
 
 @contextmanager
-def started(contestant: str, deployment: Deployment, tuning: QuixTuning) -> Iterator[Processes]:
+def started(contestant: str, deployment: Deployment, commit_interval_sec: float) -> Iterator[Processes]:
     if contestant == "cinga":
         with ProcessPipeline(deployment, RunOptions()) as pipeline:
             pipeline.supervisor.stop({"console"})
@@ -51,7 +45,7 @@ def started(contestant: str, deployment: Deployment, tuning: QuixTuning) -> Iter
     environment = environment_of(deployment) | {"PYTHONPATH": str(_CHECKOUT), "OPENBLAS_NUM_THREADS": "1"}
     children = {
         service: psutil.Popen(
-            [python, "-m", "benchmarks.peers.child", contestant, service, *map(str, tuning)],
+            [python, "-m", "benchmarks.peers.child", contestant, service, str(commit_interval_sec)],
             stdin=subprocess.PIPE,
             stdout=sys.stderr,
             env=environment,

@@ -163,17 +163,19 @@ def _application(service: str, servers: str, commit_interval_sec: float, **tunin
     )
 
 
-def run_tuned(service: str, ports: Ports, servers: str, commit_interval_sec: float, commit_every: int) -> None:
+def run_tuned(service: str, ports: Ports, servers: str, commit_interval_sec: float) -> None:
+    config = Config()
+    full_batch = config.runner.batch_size * (len(STEPS) if service == "observer" else 1)
     app = _application(
         service,
         servers,
         commit_interval_sec,
-        commit_every=commit_every,
+        commit_every=full_batch,  # it need not sit out the interval
         consumer_poll_timeout=commit_interval_sec / 2,  # a checkpoint is only noticed when the poll returns
         broker_availability_timeout=0,
         consumer_extra_config={"fetch.queue.backoff.ms": 10, "socket.nagle.disable": True},
     )
-    sink = WorkerSink(service, ports, Config())
+    sink = WorkerSink(service, ports, config)
     for topic in INPUTS[service]:
         app.dataframe(app.topic(topic, value_deserializer="bytes")).sink(sink)
     gc.freeze()

@@ -6,6 +6,7 @@ has completed. HTTP is left out, since Quix has no part in it.
 
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import accumulate
 from statistics import median
 
 import click
@@ -13,7 +14,7 @@ import psutil
 
 from benchmarks.arena import Arena, real_servers
 from benchmarks.driver import cinga_run, configure, tally_of
-from benchmarks.peers.contestants import QuixTuning, install_quix, started
+from benchmarks.peers.contestants import install_quix, started
 from benchmarks.peers.floor import record_tapes
 from benchmarks.peers.results import Results, check_equal, read_results
 from benchmarks.report import BenchmarkError, Figures, await_true, listing, medians, progress, say, size_option
@@ -28,6 +29,7 @@ from pipeline.times import SystemClock
 
 PEERS = ("quix_tuned", "quix_idiomatic", "floor")
 _SLOW = "quix_idiomatic"
+_COMMIT_INTERVALS_SEC = (0.03, 0.1)
 
 Lap = Sequence[Packet | Reject]
 
@@ -49,12 +51,11 @@ def _run_lap(db: Database, packets: Lap, processes: Processes) -> Spent:
 class Race:
     """Three laps. The slow peer warms up on the first and is timed on the second, the others on the third."""
 
-    def __init__(self, arena: Arena, workload: Workload, sweeps: int, tuning: QuixTuning) -> None:
+    def __init__(self, arena: Arena, workload: Workload, sweeps: int, commit_interval_sec: float) -> None:
         self._arena = arena
         self._workload = workload
-        self._tuning = tuning
-        devices = workload.devices
-        edges = [0, max(devices // 4, 1), 2 * devices, (2 + sweeps) * devices]
+        self.commit_interval_sec = commit_interval_sec
+        edges = [0, *accumulate([max(workload.devices // 4, 1), workload.devices, sweeps * workload.devices])]
         self._laps = [workload.parsed(range(edges[lap], edges[lap + 1])) for lap in range(3)]
         self._expected: dict[int, Results] = {}  # by the number of laps
 
@@ -64,12 +65,20 @@ class Race:
         folder.mkdir(exist_ok=True)
         record_tapes(folder, self._workload.metering, self._laps)
 
+    def tune_quix(self, intervals_sec: Sequence[float]) -> None:
+        """Keep the commit interval that is quickest on this machine."""
+        rates = {}
+        for self.commit_interval_sec in intervals_sec:
+            progress(f"trying a commit interval of {self.commit_interval_sec} s")
+            rates[self.commit_interval_sec] = self.run("quix_tuned", laps=3)["readings_per_sec"]
+        self.commit_interval_sec = max(rates, key=rates.__getitem__)
+
     def run(self, contestant: str, laps: int) -> dict[str, float]:
         """The figures of the last lap. The first run of each length sets the results that the others must have."""
         deployment = self._arena.fresh()
         configure(deployment, self._workload)
         with closing(deployment.open_db()) as db, closing(deployment.open_buffers()) as buffers:
-            with started(contestant, deployment, self._tuning) as services:
+            with started(contestant, deployment, self.commit_interval_sec) as services:
                 for packets in self._laps[:laps]:
                     spent = _run_lap(db, packets, {**services, **self._arena.processes})
             results = read_results(db, buffers, self._arena.events())
@@ -94,25 +103,28 @@ def _over_http(arena: Arena, workload: Workload, sweeps: int, seconds: int) -> F
 @size_option("--rounds", 3, "Of every contestant.")
 @size_option("--seconds", 10, "Of steady load, for Cinga's latency.")
 @click.option("--peer", "peers", type=click.Choice(PEERS), multiple=True, default=PEERS, help="Only these.")
-@click.option("--commit-interval", type=click.FloatRange(0.001), default=0.2, show_default=True, help="Tuned Quix's.")
-@click.option("--commit-every", type=click.IntRange(0), default=0, show_default=True, help="Tuned Quix's.")
+@click.option(
+    "--commit-interval",
+    "intervals_sec",
+    type=click.FloatRange(0.001),
+    multiple=True,
+    default=_COMMIT_INTERVALS_SEC,
+    show_default=True,
+    help="Tuned Quix's, in seconds. Of several, the quickest is taken.",
+)
 def command(
-    devices: int,
-    sweeps: int,
-    rounds: int,
-    seconds: int,
-    peers: Sequence[str],
-    commit_interval: float,
-    commit_every: int,
+    devices: int, sweeps: int, rounds: int, seconds: int, peers: Sequence[str], intervals_sec: Sequence[float]
 ) -> Figures:
     """Cinga against Quix Streams and the floor, on real Kafka, Redis and PostgreSQL."""
     workload, contestants = Workload(devices), ["cinga", *peers]
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in contestants}
     with real_servers() as arena:
         install_quix()
-        race = Race(arena, workload, sweeps, QuixTuning(commit_interval, commit_every))
+        race = Race(arena, workload, sweeps, intervals_sec[0])
         race.prepare_floor()
         race.run("cinga", laps=2)  # sets the slow peer's results, and warms the servers up
+        if len(intervals_sec) > 1:
+            race.tune_quix(intervals_sec)
         for number in range(rounds):
             progress(f"round {number + 1} of {rounds}")
             for name in reversed(contestants) if number % 2 else contestants:
@@ -133,4 +145,7 @@ def command(
         by_cpu = median(theirs["cpu_us"] / ours["cpu_us"] for ours, theirs in pairs)
         ratios |= {f"vs_{peer}": round(by_rate, 2), f"vs_{peer}_cpu": round(by_cpu, 2)}
         say(f"  Cinga is {by_rate:.2f}x {peer} by rate, and {by_cpu:.2f}x by CPU time")
-    return {"peers": figures | {"cinga_over_http": over_http}, **ratios}
+    return {
+        "peers": figures | {"cinga_over_http": over_http, "quix_commit_interval_sec": race.commit_interval_sec},
+        **ratios,
+    }
