@@ -62,7 +62,7 @@ def active_faults(deployment: Deployment) -> list[dict[str, Any]]:
 
 def _retrying(tx: Transaction) -> Counter[str]:
     """By stage, the open runs that wait for a retry or are on one."""
-    lifecycles = [lifecycle_of(holder) for holder in all_holders(tx) if holder.lifecycle]
+    lifecycles = (lifecycle_of(holder) for holder in all_holders(tx) if holder.lifecycle)
     return Counter(each.awaited.name for each in lifecycles if each.retry or each.retry_count)
 
 

@@ -11,10 +11,12 @@ from pipeline.ledger.holders import Holder
 from pipeline.ports import Transaction
 from pipeline.times import SECOND_US, SystemClock
 
+_ANY_TIMERS = ObserverSettings()
+
 
 def lifecycle_of(holder: Holder) -> Lifecycle:
     """What the observer has saved of an open run. Its timers are not saved, and mean nothing here."""
-    return Lifecycle(holder, ObserverSettings(), 0, 0)
+    return Lifecycle(holder, _ANY_TIMERS, 0, 0)
 
 
 @dataclass

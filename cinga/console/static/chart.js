@@ -26,26 +26,43 @@ export function chart({ points, series, band = [], unit = "", divisor = 1, fromZ
   const shown = pointedUs == null ? points.at(-1) : nearest(points, pointedUs);
   const point = (event) => {
     const box = event.currentTarget.getBoundingClientRect();
-    pointedUs = event.type === "pointerleave" ? null : firstUs + ((event.clientX - box.x) / box.width) * (lastUs - firstUs);
+    pointedUs =
+      event.type === "pointerleave" ? null : firstUs + ((event.clientX - box.x) / box.width) * (lastUs - firstUs);
     store.redraw();
   };
   const legend = present.map(({ name, label, colour }) =>
-    h("span", { style: `--tint: var(--${colour})` }, h("i.dot"), `${label} `,
-      h("b.figure", `${number(shown[name] == null ? null : shown[name] / divisor, decimals)} ${unit}`)),
+    h(
+      "span",
+      { style: `--tint: var(--${colour})` },
+      h("i.dot"),
+      `${label} `,
+      h("b.figure", `${number(shown[name] == null ? null : shown[name] / divisor, decimals)} ${unit}`),
+    ),
   );
   const cursorX = x(middleUs(shown));
-  return h(".chart",
+  return h(
+    ".chart",
     h(".legend", legend, pointedUs != null && h("span.muted", formatTime(shown.at_us))),
-    h(".values", ticks.toReversed().map((tick) => h("span", number(tick, 3)))),
-    h(".plot", { onpointermove: point, onpointerleave: point },
-      h("svg", { viewBox: `0 0 ${SIZE} ${SIZE}`, preserveAspectRatio: "none", role: "img", "aria-label": "plot" },
+    h(
+      ".values",
+      ticks.toReversed().map((tick) => h("span", number(tick, 3))),
+    ),
+    h(
+      ".plot",
+      { onpointermove: point, onpointerleave: point },
+      h(
+        "svg",
+        { viewBox: `0 0 ${SIZE} ${SIZE}`, preserveAspectRatio: "none", role: "img", "aria-label": "plot" },
         ticks.map((tick) => h("line.rule", { x2: SIZE, y1: y(tick * divisor), y2: y(tick * divisor) })),
         band.length > 0 && bandOf(points, band, x, y, present[0].colour),
         present.map((each) => (each.kind === "bars" ? barsOf : lineOf)(points, each, x, y)),
         pointedUs != null && h("line.cursor", { x1: cursorX, x2: cursorX, y2: SIZE }),
       ),
     ),
-    h(".times", timeTicks(points, x).map((us) => h("span", { style: `left: ${(100 * x(us)) / SIZE}%` }, formatTime(us)))),
+    h(
+      ".times",
+      timeTicks(points, x).map((us) => h("span", { style: `left: ${(100 * x(us)) / SIZE}%` }, formatTime(us))),
+    ),
   );
 }
 
@@ -60,7 +77,8 @@ function timeTicks(points, x) {
   const whole = all.filter((us) => us % HOUR_US === 0);
   const ticks = [];
   for (const us of whole.length > TIME_LABELS ? whole : all) {
-    if (x(us) < 0.85 * SIZE && (!ticks.length || x(us) - x(ticks.at(-1)) >= (0.95 * SIZE) / TIME_LABELS)) ticks.push(us);
+    if (x(us) < 0.85 * SIZE && (!ticks.length || x(us) - x(ticks.at(-1)) >= (0.95 * SIZE) / TIME_LABELS))
+      ticks.push(us);
   }
   return ticks;
 }
@@ -84,17 +102,23 @@ function lineOf(points, { name, colour, kind }, x, y) {
     const at = `${x(middleUs(point)).toFixed(1)} ${y(point[name]).toFixed(1)}`;
     return joined ? `L${at}` : `M${at}h0`;
   });
-  return h("path.line", { d: pieces.join(""), class: points.length < 2 ? "sparse" : kind, style: `--tint: var(--${colour})` });
+  return h("path.line", {
+    d: pieces.join(""),
+    class: points.length < 2 ? "sparse" : kind,
+    style: `--tint: var(--${colour})`,
+  });
 }
 
 const box = (left, right, top, bottom) => `M${left} ${top}H${right}V${bottom}H${left}Z`;
 
 function barsOf(points, { name, colour }, x, y) {
   const bars = (final) =>
-    points.filter((point) => point[name] != null && point.final === final).map((point) => {
-      const gap = (x(point.end_us) - x(point.at_us)) * 0.1;
-      return box(x(point.at_us) + gap, x(point.end_us) - gap, y(point[name]), y(0));
-    });
+    points
+      .filter((point) => point[name] != null && point.final === final)
+      .map((point) => {
+        const gap = (x(point.end_us) - x(point.at_us)) * 0.1;
+        return box(x(point.at_us) + gap, x(point.end_us) - gap, y(point[name]), y(0));
+      });
   const style = `--tint: var(--${colour})`;
   return [h("path.bars", { d: bars(true).join(""), style }), h("path.bars.open", { d: bars(false).join(""), style })];
 }

@@ -41,7 +41,8 @@ function setProperties(node, props) {
     const value = props[name];
     if (value === old[name]) continue;
     if (name.startsWith("on")) node[name] = value ?? null;
-    else if (name === "style") node.style.cssText = value ?? ""; // the policy forbids the attribute
+    else if (name === "style")
+      node.style.cssText = value ?? ""; // the policy forbids the attribute
     else if (value == null || value === false) node.removeAttribute(name);
     else node.setAttribute(name, value === true ? "" : value);
   }

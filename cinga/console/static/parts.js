@@ -18,7 +18,12 @@ export const tinted = (service) => `--tint: var(--${service})`;
 export const card = (selector, title, aside, ...body) =>
   h(`section.card${selector}`, h("header", h("h2", title), aside && h(".aside", aside)), body);
 
-export const empty = (title, ...more) => h(".empty", h("strong", title), more.map((part) => h("div", part)));
+export const empty = (title, ...more) =>
+  h(
+    ".empty",
+    h("strong", title),
+    more.map((part) => h("div", part)),
+  );
 
 /** A button that posts an order: it rests while another is under way. */
 export const button = (text, onclick, props = {}) =>
@@ -32,7 +37,21 @@ export const table = (headings, rows) =>
     ".scroll",
     h(
       "table",
-      h("thead", h("tr", headings.map((heading) => h("th", heading)))),
-      h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell))))),
+      h(
+        "thead",
+        h(
+          "tr",
+          headings.map((heading) => h("th", heading)),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map((cells) =>
+          h(
+            "tr",
+            cells.map((cell) => h("td", cell)),
+          ),
+        ),
+      ),
     ),
   );

@@ -31,32 +31,61 @@ function search(event) {
 }
 
 export function draw({ fleet, device }, { size }) {
-  if (!device && !find) return h(".card.wide", empty("No devices yet", "A device appears here with its first reading."));
+  if (!device && !find)
+    return h(".card.wide", empty("No devices yet", "A device appears here with its first reading."));
   const links = fleet.device_ids.map((id) =>
-    h("a.code.clip", { href: address("devices", { id, ...(size && { size }) }), title: id, "aria-current": id === device?.device_id && "true" }, id),
+    h(
+      "a.code.clip",
+      {
+        href: address("devices", { id, ...(size && { size }) }),
+        title: id,
+        "aria-current": id === device?.device_id && "true",
+      },
+      id,
+    ),
   );
   const more = fleet.count - links.length;
   return [
-    card(".fleet", counted(fleet.count, "device"), null,
-      h("input", { type: "search", placeholder: "Find by id", "aria-label": "Find a device", value: find, oninput: search }),
+    card(
+      ".fleet",
+      counted(fleet.count, "device"),
+      null,
+      h("input", {
+        type: "search",
+        placeholder: "Find by id",
+        "aria-label": "Find a device",
+        value: find,
+        oninput: search,
+      }),
       h(".scroll", links, more > 0 && h("p.muted", `and ${number(more)} more`)),
     ),
-    device ? h(".device", heading(device), plots(device), alarms(device)) : h(".card", empty("No device has that in its id")),
+    device
+      ? h(".device", heading(device), plots(device), alarms(device))
+      : h(".card", empty("No device has that in its id")),
   ];
 }
 
-const choice = (label, query, current) => h("a.choice", { href: address("devices", query), "aria-current": current && "true" }, label);
+const choice = (label, query, current) =>
+  h("a.choice", { href: address("devices", query), "aria-current": current && "true" }, label);
 
 const heading = ({ device_id: id, oldest_us, until_us, newest_us, points, timezone, size }) =>
-  h("section.card.wide", h("header",
-    h("h1.code.clip", id),
-    h("span.muted", `until ${moment(until_us, { ...DAY, year: "numeric", ...SECONDS }, timezone)}, ${timezone}`),
-    points[0]?.at_us > oldest_us && h("a", { href: address("devices", { id, size, until_us: points[0].at_us - 1 }) }, "← Earlier"),
-    until_us < newest_us && h("a", { href: address("devices", { id, size }) }, "Newest →"),
-    h(".aside", Object.entries(SIZES).map(([name, [label]]) =>
-      choice(label, { id, size: name, ...(until_us < newest_us && { until_us }) }, name === size),
-    )),
-  ));
+  h(
+    "section.card.wide",
+    h(
+      "header",
+      h("h1.code.clip", id),
+      h("span.muted", `until ${moment(until_us, { ...DAY, year: "numeric", ...SECONDS }, timezone)}, ${timezone}`),
+      points[0]?.at_us > oldest_us &&
+        h("a", { href: address("devices", { id, size, until_us: points[0].at_us - 1 }) }, "← Earlier"),
+      until_us < newest_us && h("a", { href: address("devices", { id, size }) }, "Newest →"),
+      h(
+        ".aside",
+        Object.entries(SIZES).map(([name, [label]]) =>
+          choice(label, { id, size: name, ...(until_us < newest_us && { until_us }) }, name === size),
+        ),
+      ),
+    ),
+  );
 
 const phases = (prefix) => [
   ...["R", "S", "T"].map((phase) => ({ name: `${prefix}_${phase}`, label: phase, colour: `phase-${phase}` })),
@@ -67,7 +96,12 @@ function plots({ points, size, timezone }) {
   const windows = size !== "readings";
   const formatTime = (us) => moment(us, SIZES[size][1], timezone);
   const plot = (name, note, options) =>
-    card(".plotted", name, note && h("span.muted", note), chart({ points, formatTime, ...options }) ?? h(".empty", "These readings have no such value."));
+    card(
+      ".plotted",
+      name,
+      note && h("span.muted", note),
+      chart({ points, formatTime, ...options }) ?? h(".empty", "These readings have no such value."),
+    );
   const mean = windows && "mean of each window";
   const totalWh = points.reduce((sum, point) => sum + point.energy_wh, 0);
   return [
@@ -75,17 +109,28 @@ function plots({ points, size, timezone }) {
     plot("Current", mean, { series: phases("IRMS"), unit: "A" }),
     plot("Active power", windows && "mean, and from lowest to highest", {
       series: [{ name: "P_TOT", label: "Total", colour: "accent" }],
-      band: windows ? ["P_TOT_min", "P_TOT_max"] : [], unit: "kW", divisor: 1000, fromZero: true,
+      band: windows ? ["P_TOT_min", "P_TOT_max"] : [],
+      unit: "kW",
+      divisor: 1000,
+      fromZero: true,
     }),
     windows
       ? plot("Energy", `${number(totalWh / 1000, 1)} kWh shown; a pale window is not final`, {
-        series: [{ name: "energy_wh", label: "Imported", colour: "phase-S", kind: "bars" }],
-        unit: "kWh", divisor: 1000, fromZero: true, decimals: 2,
-      })
+          series: [{ name: "energy_wh", label: "Imported", colour: "phase-S", kind: "bars" }],
+          unit: "kWh",
+          divisor: 1000,
+          fromZero: true,
+          decimals: 2,
+        })
       : plot("Imbalance", null, {
-        series: [{ name: "VRMS_IMB", label: "Voltage", colour: "calibration" }, { name: "IRMS_IMB", label: "Current", colour: "rule" }],
-        unit: "%", fromZero: true, decimals: 2,
-      }),
+          series: [
+            { name: "VRMS_IMB", label: "Voltage", colour: "calibration" },
+            { name: "IRMS_IMB", label: "Current", colour: "rule" },
+          ],
+          unit: "%",
+          fromZero: true,
+          decimals: 2,
+        }),
   ];
 }
 

@@ -46,7 +46,9 @@ const boxProps = (service) => ({
 });
 
 const stageBox = (service) =>
-  h(".service", boxProps(service),
+  h(
+    ".service",
+    boxProps(service),
     heading(service),
     rate(service),
     figure("Backlog", number(service.backlog), isBehind(service) && "warn"),
@@ -56,16 +58,23 @@ const stageBox = (service) =>
 
 function links(service, position) {
   const events = service.failing ? "failing flowing" : service.rate > 0 && "flowing";
-  return h(".links", { "data-links": service.name },
+  return h(
+    ".links",
+    { "data-links": service.name },
     h(".link.down", { class: events }, h("span", service.failing ? "failures" : "events")),
     position > 0 &&
-      h(".link.up", { class: service.retrying > 0 && "retrying flowing" },
-        h("span", service.retrying > 0 ? `${number(service.retrying)} retrying` : "retries")),
+      h(
+        ".link.up",
+        { class: service.retrying > 0 && "retrying flowing" },
+        h("span", service.retrying > 0 ? `${number(service.retrying)} retrying` : "retries"),
+      ),
   );
 }
 
 const observerBox = (observer) =>
-  h(".service.observer", boxProps(observer),
+  h(
+    ".service.observer",
+    boxProps(observer),
     h("div", heading(observer), h("p.muted", "Retries, escalates and cleans up.")),
     rate(observer),
     figure("Backlog", number(observer.backlog)),

@@ -9,8 +9,10 @@ import { act, store } from "../store.js";
 export const title = "Failures";
 export const load = () => get("failures");
 
-const redrive = (order) => act("redrive", order, ({ redriven }) => `Queued ${counted(redriven, "reading")} for a new run.`);
-const extent = (listed, count, which) => count > listed.length && h("span.muted", `the ${which} ${listed.length} of ${number(count)}`);
+const redrive = (order) =>
+  act("redrive", order, ({ redriven }) => `Queued ${counted(redriven, "reading")} for a new run.`);
+const extent = (listed, count, which) =>
+  count > listed.length && h("span.muted", `the ${which} ${listed.length} of ${number(count)}`);
 
 export function draw({ failed, still, still_count, rejects }) {
   const { readings, now_us } = store.overview;
@@ -33,18 +35,32 @@ export function draw({ failed, still, still_count, rejects }) {
     h("span.wrap", each.reason, h("span.code.muted.packet", each.packet)),
   ]);
   return [
-    card(".wide.failed", "Failed for good",
-      [extent(failed, readings.permanent_failed, "newest"), button("Redrive all", () => redrive({}), { class: "healing", disabled: !failed.length })],
+    card(
+      ".wide.failed",
+      "Failed for good",
+      [
+        extent(failed, readings.permanent_failed, "newest"),
+        button("Redrive all", () => redrive({}), { class: "healing", disabled: !failed.length }),
+      ],
       failed.length
         ? table(["Reading", "Device", "When", "Stage", "Cause", ""], failedRows)
-        : empty("No reading has failed for good", "One that uses up its retries waits here, whole, until you redrive it."),
+        : empty(
+            "No reading has failed for good",
+            "One that uses up its retries waits here, whole, until you redrive it.",
+          ),
     ),
-    card(".still", "Not moving", extent(still, still_count, "oldest"),
+    card(
+      ".still",
+      "Not moving",
+      extent(still, still_count, "oldest"),
       still.length
         ? table(["Reading", "Device", "Open for", "Why"], stillRows)
         : empty("Everything is moving", "A run that lasts over 3 s is listed here, with what it waits for."),
     ),
-    card(".rejected", "Rejected packets", extent(rejects, readings.rejected, "newest"),
+    card(
+      ".rejected",
+      "Rejected packets",
+      extent(rejects, readings.rejected, "newest"),
       rejects.length
         ? table(["When", "Reason and packet"], rejectRows)
         : empty("No packet was rejected", "Ingest keeps a bad packet as it came, with the reason."),

@@ -23,20 +23,34 @@ function choose(name) {
 }
 
 const stageChoice = ({ name }) =>
-  h("button.choice", { style: tinted(name), "aria-pressed": String(name === chosen), onclick: () => choose(name) }, name);
+  h(
+    "button.choice",
+    { style: tinted(name), "aria-pressed": String(name === chosen), onclick: () => choose(name) },
+    name,
+  );
 
 const stageButton = ([label, fault, title]) =>
   button(label, () => act("inject", { fault: { ...fault, stage: chosen } }), { title });
 
 const flush = () =>
-  act("inject", { fault: { kind: "redis-flush" } }, () => "Redis is empty. Each open run's buffer is rebuilt from the ledger.");
+  act(
+    "inject",
+    { fault: { kind: "redis-flush" } },
+    () => "Redis is empty. Each open run's buffer is rebuilt from the ledger.",
+  );
 
 const resend = () =>
-  act("resend", {}, ({ stream_id, answer }) =>
-    `Sent reading #${stream_id} again. Ingest answers: ${answer.accepted} accepted, ${answer.duplicate} duplicate.`);
+  act(
+    "resend",
+    {},
+    ({ stream_id, answer }) =>
+      `Sent reading #${stream_id} again. Ingest answers: ${answer.accepted} accepted, ${answer.duplicate} duplicate.`,
+  );
 
 const activeRow = ({ id, kind, service, server, device_id, text, fired }) =>
-  h("li", { title: text },
+  h(
+    "li",
+    { title: text },
     h("span", h("b", [kind, service, server].filter(Boolean).join(" ")), device_id && ` for ${device_id}`),
     h("span.muted.figure", ["not yet struck", "struck"][fired] ?? `struck ${number(fired)} times`),
     button("Heal", () => act("heal", { fault_id: id })),
@@ -44,11 +58,14 @@ const activeRow = ({ id, kind, service, server, device_id, text, fired }) =>
 
 export function faultPanel() {
   const { services, readings } = store.overview;
-  return card(".faults", "Faults",
+  return card(
+    ".faults",
+    "Faults",
     button("Heal all", () => act("heal", {}), { class: "healing", disabled: !store.faults.length }),
     h(".choices", { role: "group", "aria-label": "Stage" }, services.slice(1, -1).map(stageChoice)),
     h(".buttons", { style: tinted(chosen) }, STAGE_FAULTS.map(stageButton)),
-    h(".buttons",
+    h(
+      ".buttons",
       button("Flush Redis", flush, { title: "Every buffer is lost" }),
       button("Resend a packet", resend, { title: "Posts the newest packet once more", disabled: !readings.accepted }),
     ),

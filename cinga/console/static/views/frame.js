@@ -19,13 +19,20 @@ export function header(views, current) {
   const failed = store.overview?.readings.permanent_failed;
   const faults = store.faults.filter(({ kind }) => kind !== "hold").length;
   const tabs = Object.entries(views).map(([name, view]) =>
-    h("a", { href: address(name), "aria-current": name === current && "page" },
-      view.title, name === "failures" && failed > 0 && pill("bad", number(failed))),
+    h(
+      "a",
+      { href: address(name), "aria-current": name === current && "page" },
+      view.title,
+      name === "failures" && failed > 0 && pill("bad", number(failed)),
+    ),
   );
-  return h("header.bar",
+  return h(
+    "header.bar",
     h("a.brand", { href: "#" }, h("img", { src: "static/icon.svg", alt: "" }), "Cinga"),
     h("nav", tabs),
-    h("a.state", { href: address("pipeline") },
+    h(
+      "a.state",
+      { href: address("pipeline") },
       store.faults.length > faults && pill("warn", "a reading is held"),
       faults > 0 && pill("warn", `${counted(faults, "fault")} on`),
       health(),
@@ -48,7 +55,9 @@ export function notices(viewError) {
   const services = store.overview?.services ?? [];
   const outage = services.find((service) => service.waits_for)?.waits_for;
   const silence = services.length > 0 && services.every((service) => service.health === "down");
-  return h(".notices", { role: "status" },
+  return h(
+    ".notices",
+    { role: "status" },
     problem && h(".notice.bad", sentence(problem), " What you see is the last that was known."),
     !problem && outage && h(".notice.warn", `Waiting for ${outage}. Nothing is lost: work goes on when it is back.`),
     !problem && silence && h(".notice.warn", "No service reports. They are down, or the database takes no writes."),

@@ -31,8 +31,9 @@ function position(journey) {
   const fullest = Math.max((run?.snapshots.length ?? 0) - 1, 0);
   const reached = run?.status === "completed" ? services.length - 1 : fullest;
   const step = Math.min(picked.step ?? fullest, reached);
-  const held = store.faults.some((fault) => fault.kind === "hold" && fault.device_id === journey.device_id
-    && fault.service === run?.awaits);
+  const held = store.faults.some(
+    (fault) => fault.kind === "hold" && fault.device_id === journey.device_id && fault.service === run?.awaits,
+  );
   return { run, services, reached, step, release: held && step === reached ? run.awaits : null };
 }
 
@@ -63,43 +64,63 @@ export function draw(journey) {
 }
 
 function summary(journey, { step, reached, release }) {
-  const redrive = () => act("redrive", { stream_id: journey.stream_id }, () => pick(journey, { run: null, step: null }));
-  return h("header",
+  const redrive = () =>
+    act("redrive", { stream_id: journey.stream_id }, () => pick(journey, { run: null, step: null }));
+  return h(
+    "header",
     h("h1", `Reading #${journey.stream_id}`),
     statusPill(journey.status),
     deviceLink(journey.device_id),
     journey.waits_for ? h("span.waits", journey.waits_for) : h("span.muted.figure", journey.device_time),
-    h(".aside",
+    h(
+      ".aside",
       journey.status === "permanent_failed" && button("Redrive", redrive, { class: "healing" }),
       release && button("Let it run", () => act("release", {}, () => pick(journey, { step: null }))),
       h("button", { type: "button", onclick: () => move(journey, -1), disabled: step === 0 }, "← Back"),
-      button(release ? `Release to ${release} →` : "Next →", () => move(journey, 1),
-        { class: "primary", disabled: !release && step === reached }),
+      button(release ? `Release to ${release} →` : "Next →", () => move(journey, 1), {
+        class: "primary",
+        disabled: !release && step === reached,
+      }),
     ),
   );
 }
 
 function steps(journey, { run, services, reached, step }) {
   const failedAt = new Set(run?.moments.filter(({ kind }) => kind === "failed").map(({ service }) => service));
-  return h(".steps", services.map(({ name }, index) =>
-    h("button.step", {
-      type: "button",
-      style: tinted(name),
-      class: index > reached && (failedAt.has(name) ? "failed" : name === run?.awaits && "awaited"),
-      "aria-pressed": String(Boolean(run) && index === step),
-      disabled: !run || index > reached,
-      onclick: () => pick(journey, { step: index }),
-    }, name),
-  ));
+  return h(
+    ".steps",
+    services.map(({ name }, index) =>
+      h(
+        "button.step",
+        {
+          type: "button",
+          style: tinted(name),
+          class: index > reached && (failedAt.has(name) ? "failed" : name === run?.awaits && "awaited"),
+          "aria-pressed": String(Boolean(run) && index === step),
+          disabled: !run || index > reached,
+          onclick: () => pick(journey, { step: index }),
+        },
+        name,
+      ),
+    ),
+  );
 }
 
 function invitation() {
   const open = (event) => event.key === "Enter" && go("journey", { id: event.target.value.replace("#", "").trim() });
-  return card(".invitation", "One reading's journey", null,
-    empty("Watch 12.6286 A become 252.572 A",
+  return card(
+    ".invitation",
+    "One reading's journey",
+    null,
+    empty(
+      "Watch 12.6286 A become 252.572 A",
       "The contract's example packet goes through the running pipeline. You see every event, and the buffer after each stage.",
       h(".buttons", exampleButtons()),
-      h("label", "Or open any reading: ", h("input", { placeholder: "stream id", inputmode: "numeric", size: 12, onkeydown: open })),
+      h(
+        "label",
+        "Or open any reading: ",
+        h("input", { placeholder: "stream id", inputmode: "numeric", size: 12, onkeydown: open }),
+      ),
     ),
   );
 }

@@ -16,7 +16,9 @@ let listed = [];
 export function newestReadings() {
   // The list stands still under the pointer, so that a click gets the reading that it aims at.
   if (!document.querySelector(".newest li:hover")) listed = store.overview.newest;
-  const rows = listed.map((each) => h("li", readingLink(each.stream_id), deviceLink(each.device_id), statusPill(each.status)));
+  const rows = listed.map((each) =>
+    h("li", readingLink(each.stream_id), deviceLink(each.device_id), statusPill(each.status)),
+  );
   const nothing = empty("No readings yet", "Post a packet to ingest, or press “Follow a new reading”.");
   return card(".newest", "Newest readings", null, rows.length ? h("ul.scroll", rows) : nothing);
 }

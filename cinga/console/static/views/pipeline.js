@@ -27,14 +27,25 @@ function account(readings) {
   const unfinished = readings.waiting + readings.in_progress;
   const term = (label, count, tone) =>
     h(".term", { class: count > 0 && tone, "data-term": label }, h("b.figure", number(count)), h("span", label));
-  const points = store.samples.map(({ now_us, readings: { waiting, in_progress, permanent_failed } }) => (
-    { at_us: now_us, unfinished: waiting + in_progress, permanent_failed: permanent_failed || null }
-  ));
-  return card(".account", "Account",
+  const points = store.samples.map(({ now_us, readings: { waiting, in_progress, permanent_failed } }) => ({
+    at_us: now_us,
+    unfinished: waiting + in_progress,
+    permanent_failed: permanent_failed || null,
+  }));
+  return card(
+    ".account",
+    "Account",
     [pill("quiet", `${number(readings.duplicates)} resent`), pill("quiet", `${number(readings.rejected)} rejected`)],
-    h(".sum",
-      term("accepted", readings.accepted), h("i", "="), term("completed", readings.completed, "good"), h("i", "+"),
-      term("under way", unfinished, "busy"), h("i", "+"), term("failed", readings.permanent_failed, "bad"),
+    h(
+      ".sum",
+      { class: readings.accepted >= 100_000 && "long" },
+      term("accepted", readings.accepted),
+      h("i", "="),
+      term("completed", readings.completed, "good"),
+      h("i", "+"),
+      term("under way", unfinished, "busy"),
+      h("i", "+"),
+      term("failed", readings.permanent_failed, "bad"),
     ),
     chart({ points, series: CURVES, fromZero: true, decimals: 0, formatTime: (us) => moment(us, SECONDS) }),
   );

@@ -6,8 +6,10 @@ import { card, empty, statusPill, tinted } from "../parts.js";
 
 export function timelineCard(journey, shownRun, pickRun) {
   const runs = journey.runs.map((run, index) =>
-    h(".run",
-      h(".heading",
+    h(
+      ".run",
+      h(
+        ".heading",
         h("h3", `Run ${index + 1}`),
         statusPill(run.status),
         h("span.muted.figure", moment(run.admitted_us, SECONDS)),
@@ -26,7 +28,9 @@ function rows({ moments, admitted_us }) {
   return moments.map((each, index) => {
     const [fromUs, toUs] = [offsetsUs[index - 1] ?? 0, offsetsUs[index]];
     const work = each.process_ms == null ? null : `${each.service} worked for ${duration(each.process_ms)}`;
-    return h("li", { class: each.kind, style: tinted(each.service), title: work },
+    return h(
+      "li",
+      { class: each.kind, style: tinted(each.service), title: work },
       h("i.dot"),
       h("span.code", each.event),
       h(".track", h("i", { style: `left: ${percent(fromUs)}%; width: ${percent(toUs - fromUs)}%` })),

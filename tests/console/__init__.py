@@ -1,0 +1,1 @@
+"""A package, so that the pipeline which these tests share stops when they are done."""
