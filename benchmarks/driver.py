@@ -116,3 +116,15 @@ def cinga_run(deployment: Deployment, *options: str, servers: Processes | None =
     finally:
         process.terminate()
         process.wait()
+
+
+@contextmanager
+def warmed_up(workload: Workload, config_text: str = "") -> Iterator[Driver]:
+    """The embedded default, without a fleet of its own, after two sweeps of the workload."""
+    with scratch_deployment() as deployment:
+        configure(deployment, workload)
+        config = deployment.data_dir / "config.toml"
+        config.write_text(config_text)
+        with cinga_run(deployment, "--devices", "0", "--config", str(config)) as driver:
+            driver.flood(workload, 2 * workload.devices)
+            yield driver
