@@ -87,10 +87,11 @@ class _Plot:
         from_sec, asleep_sec = self._a_turn_sec(), dice.choice((9, 20, 45))
         after = dice.choice(("consume", "read", "read", "sql"))
         pause: dict[str, Any] = {"kind": "pause", "service": service, "after": after}
-        pause |= aim | {"at_sec": from_sec, "delay_sec": asleep_sec, "probability": dice.choice((1, 1, 0.4))}
+        pause |= {} if service == "ingest" else aim  # ingest names no device before its commit
+        pause |= {"at_sec": from_sec, "delay_sec": asleep_sec, "probability": dice.choice((1, 1, 0.4))}
         meanwhile = [
             {"kind": name, "at_sec": round(from_sec + asleep_sec * dice.uniform(0.7, 1), 2), **extra}
-            for name, extra, chance in (("reprocess", aim, 0.7), ("redis-flush", {}, 0.3), ("redrive", {}, 0.3))
+            for name, extra, chance in (("reprocess", aim, 0.7), ("redis-flush", {}, 0.45), ("redrive", {}, 0.3))
             if dice.random() < chance
         ]
         lingering = self._fault(KINDS[dice.choice(("slow", "stuck", "fail", "delete-buffer"))])
