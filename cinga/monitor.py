@@ -1,6 +1,7 @@
 """Watches a running pipeline from outside: each service's rate, backlog, latency and failures."""
 
 from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 
@@ -8,11 +9,12 @@ from cinga.heartbeats import Heartbeat, live_heartbeats
 from pipeline.contracts.stages import INPUTS, SERVICE_NAMES, group_of
 from pipeline.errors import Outage
 from pipeline.ledger.tally import Tally, read_tally
-from pipeline.ports import Bus, Database
+from pipeline.ports import Bus, Database, Offsets
 from pipeline.times import SECOND_US, SystemClock
 from pipeline.worker import Stats
 
 _COUNTERS = [counter.name for counter in fields(Stats)]
+_KAFKA_PATIENCE_SEC = 0.5  # the view that shows Kafka to be away must not wait for Kafka
 
 
 @dataclass
@@ -40,6 +42,8 @@ class Monitor:
     def __init__(self, db: Database, bus: Bus) -> None:
         self._db = db
         self._bus = bus
+        self._thread = ThreadPoolExecutor(1)
+        self._asked: Future[dict[tuple[str, int], Offsets]] | None = None
         self._seen: dict[tuple[str, str, int], Heartbeat] = {}
         self._paces: dict[tuple[str, str, int], tuple[float, float]] = {}  # readings and latency_us, per second
         self._totals = {name: Counter[str]() for name in SERVICE_NAMES}
@@ -53,7 +57,7 @@ class Monitor:
         views = {
             name: self._view(name, [each for each in heartbeats if each.service == name]) for name in SERVICE_NAMES
         }
-        with suppress(Outage):
+        with suppress(Outage, TimeoutError):
             for view in views.values():
                 view.backlog = self._backlog(view.name, tally)
         return Snapshot(tally, views)
@@ -87,7 +91,10 @@ class Monitor:
             return tally.waiting
         if not tally.in_progress:
             return 0
-        offsets = self._bus.offsets(group_of(service), tuple(INPUTS[service]))
+        if self._asked is not None and not self._asked.done():
+            raise TimeoutError
+        self._asked = self._thread.submit(self._bus.offsets, group_of(service), tuple(INPUTS[service]))
+        offsets = self._asked.result(_KAFKA_PATIENCE_SEC)
         return sum(max(end - committed, 0) for committed, end in offsets.values())
 
 

@@ -2,36 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TypeVar
 
 from cinga.deployment import Deployment
 from cinga.monitor import Monitor
-from pipeline.errors import Outage
-from pipeline.ledger.tally import Tally
-from pipeline.ports import BufferStore, Bus, Database
+from pipeline.ports import BufferStore, Database
 
 T = TypeVar("T")
-
-_KAFKA_PATIENCE_SEC = 0.5
-
-
-class _PromptMonitor(Monitor):
-    """Goes without the backlogs while Kafka is slow to answer, since the page that says so must still load."""
-
-    def __init__(self, db: Database, bus: Bus) -> None:
-        super().__init__(db, bus)
-        self._thread = ThreadPoolExecutor(1)
-        self._asked: Future[int] | None = None
-
-    def _backlog(self, service: str, tally: Tally) -> int:
-        if self._asked is None or self._asked.done():
-            self._asked = self._thread.submit(super()._backlog, service, tally)
-            with suppress(TimeoutError):
-                return self._asked.result(_KAFKA_PATIENCE_SEC)
-        raise Outage("Kafka")
 
 
 class Lane:
@@ -54,4 +33,4 @@ class Lane:
 
     @cached_property
     def monitor(self) -> Monitor:
-        return _PromptMonitor(self.db, self.deployment.open_bus())
+        return Monitor(self.db, self.deployment.open_bus())
