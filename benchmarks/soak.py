@@ -15,7 +15,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import click
@@ -53,7 +52,7 @@ _CHECKS: dict[str, Checker] = {
 
 
 class Memory:
-    """Resident size, by process name. The second quarter of the run is `early`, and the last is `late`."""
+    """Peak resident size, by process name. The second quarter of the run is `early`, and the last is `late`."""
 
     def __init__(self) -> None:
         self._samples_mb: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
@@ -67,7 +66,7 @@ class Memory:
 
     def early_and_late_mb(self) -> dict[str, tuple[float, float]]:
         return {
-            name: (round(median(quarters[1]), 1), round(median(quarters[3]), 1))
+            name: (round(max(quarters[1]), 1), round(max(quarters[3]), 1))
             for name, quarters in self._samples_mb.items()
             if quarters[1] and quarters[3]
         }

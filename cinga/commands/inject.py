@@ -8,6 +8,7 @@ from cinga.deployment import Deployment
 from cinga.injection import Injection, Injector
 from cinga.options import Command, with_deployment
 from pipeline.errors import InputError
+from simulator.faults.base import MAX_SEC
 from simulator.faults.registry import KINDS
 
 
@@ -32,6 +33,7 @@ _AIMS: dict[str, tuple[Any, str, str]] = {
     "--content content": (str, "KIND", "What the garbage, or the overwritten buffer, holds."),
     "--clock clock": (str, "KIND", "How a device's clock is wrong."),
 }
+_ENDLESS = {"hang": {"delay_sec": MAX_SEC}, "pause": {"delay_sec": MAX_SEC}, "offline": {"for_sec": MAX_SEC}}
 
 
 def _aiming_options(command: Command) -> Command:
@@ -59,7 +61,7 @@ def command(deployment: Deployment, kind: str | None, until_healed: bool, not_re
         raise InputError(f"there is no fault {kind!r}")
     written = {"kind": kind, **{key: value for key, value in aims.items() if value is not None}}
     written |= {"retryable": False} if not_retryable else {}
-    written |= {"for_sec": None} if until_healed else {}
+    written |= _ENDLESS.get(kind, {"for_sec": None}) if until_healed else {}
     try:
         injection = injector.start(written)
     except InputError as error:
@@ -69,7 +71,7 @@ def command(deployment: Deployment, kind: str | None, until_healed: bool, not_re
 
 def describe(injection: Injection) -> str:
     notes = [f"fired {injection.fired:,} time{'' if injection.fired == 1 else 's'}"]
-    notes += ["holding"] if injection.holding else ["spent"] if injection.spent else []
+    notes += ["holding"] if injection.holding else ["spent"] if injection.spent or injection.expired else []
     return f"#{injection.id} {injection.text} ({injection.error or ', '.join(notes)})"
 
 

@@ -49,6 +49,11 @@ class Injection:
     def spent(self) -> bool:
         return isinstance(self.fault, Aimed) and self.fault.count is not None and self.fired >= self.fault.count
 
+    @property
+    def expired(self) -> bool:
+        elapsed_sec = self.elapsed_sec(SystemClock().now_us())
+        return elapsed_sec > self.fault.at_sec and not self.fault.covers(elapsed_sec)
+
     def elapsed_sec(self, now_us: int) -> float:
         return (now_us - self.start_us) / SECOND_US
 

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from contextlib import closing, suppress
+from contextlib import closing
 
 from cinga.injection.board import Board, Injection
 from cinga.injection.world import ProcessWorld
@@ -41,8 +41,7 @@ class Conductor:
                 self._board.remove()
             self._freeze(set())
             for act in self._begun.values():
-                with suppress(Outage):
-                    act.end(self._world)
+                act.end(self._world)
 
     def _freeze(self, pids: set[int]) -> None:
         for pid in self._frozen - pids:
@@ -62,13 +61,13 @@ class Conductor:
 
     def _begin(self, injection_id: int, act: Act) -> None:
         log.warning("injecting %s", act)
-        error = None
         try:
             act.begin(self._world)
         except Outage as outage:
+            act.end(self._world)  # it may be half done
             error = str(outage)
-        if error is None:
-            self._begun[injection_id] = act
+        else:
+            self._begun[injection_id], error = act, None
         with self._board.edit() as state:
             if injection := state.find(injection_id):
                 injection.fired, injection.error = int(error is None), error

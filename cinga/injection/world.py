@@ -50,7 +50,8 @@ class ProcessWorld:
         return recorded(ports, self._recording, OUTSIDE)
 
     def disconnect(self, server: Server) -> None:
-        if not self._depths[server]:
+        self._depths[server] += 1
+        if self._depths[server] == 1:
             if server in self._outside:
                 ports = self._ports_of(server)
                 with self.board.edit() as state:
@@ -60,7 +61,6 @@ class ProcessWorld:
                 self._database_lock.enter_context(db.write())
             else:
                 self._supervisor.signal(_CHILDREN[server], signal.SIGSTOP)
-        self._depths[server] += 1
 
     def reconnect(self, server: Server) -> None:
         if not self._ends_last(server):
@@ -121,7 +121,7 @@ class ProcessWorld:
         return is_ours
 
     def _ends_last(self, name: str) -> bool:
-        self._depths[name] = max(self._depths[name] - 1, 0)
+        self._depths[name] -= 1
         return not self._depths[name]
 
     def _ports_of(self, server: Server) -> list[int]:

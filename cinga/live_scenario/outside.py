@@ -9,6 +9,8 @@ from cinga.deployment import Deployment, reachable
 from pipeline.errors import InputError, Outage
 from pipeline.ports import Transaction
 from pipeline.sql.schema import TABLES
+from pipeline.sql.sqlite import SqliteDatabase
+from pipeline.times import SystemClock
 
 
 @contextmanager
@@ -25,7 +27,8 @@ def borrowed(deployment: Deployment) -> Iterator[Deployment]:
 
 def copy_into_folder(tx: Transaction, deployment: Deployment) -> None:
     """So that `trace` and `export` work on the data folder, as after any other scenario."""
-    with closing(Deployment(deployment.data_dir).open_db(create=True)) as copy, copy.write() as into:
+    path = Deployment(deployment.data_dir).sqlite_path
+    with closing(SqliteDatabase(path, SystemClock().now_us())) as copy, copy.write() as into:
         for table in TABLES:
             into.upsert(table, tx.query(f"SELECT {', '.join(table.columns)} FROM {table.name}"))
 

@@ -33,10 +33,11 @@ class Performance:
         self.pipeline = pipeline
         self.theatre = theatre
         self._scenario = scenario
-        planned_us = theatre.ports.clock.now_us()
-        self._traffic = plan_traffic(scenario, planned_us)
-        register(pipeline.db, self._traffic.metering, planned_us)
-        self.director = Director(scenario, self._traffic, theatre, theatre.raise_curtain())
+        start_us = theatre.ports.clock.now_us()
+        self._traffic = plan_traffic(scenario, start_us)
+        register(pipeline.db, self._traffic.metering, start_us)
+        theatre.raise_curtain(start_us)
+        self.director = Director(scenario, self._traffic, theatre, start_us)
 
     @contextmanager
     def evidence(self) -> Iterator[Evidence]:

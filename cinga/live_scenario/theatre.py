@@ -44,14 +44,14 @@ class LiveTheatre(ProcessWorld):
         acts = [fault for fault in scenario.faults if isinstance(fault, Act)]
         self._act_moments = {at_sec for act in acts for at_sec in (act.at_sec, act.at_sec + act.hold_sec)}
 
-    def raise_curtain(self) -> int:
-        """Set the traps, and return the scenario's time 0."""
-        self._start_us = self.ports.clock.now_us()
+    def raise_curtain(self, start_us: int) -> None:
+        """Set the traps, and the faults' clock to `start_us`, which is the scenario's time 0."""
+        self._start_us = start_us
         with self.board.edit() as state:
+            state.slip_us = self.ports.clock.now_us() - start_us
             for position, fault in enumerate(self._scenario.faults):
                 if isinstance(fault, Trap):
                     self.positions[state.add(fault, self._start_us).id] = position
-        return self._start_us
 
     # For the director
 

@@ -7,7 +7,7 @@ import pytest
 
 from cinga.deployment import Deployment
 from cinga.injection import Injector
-from pipeline.errors import InputError
+from pipeline.errors import InputError, WorkError
 from simulator.faults.registry import KINDS
 from tests.processes.running import Running, alive, cinga, eventually
 
@@ -123,6 +123,15 @@ def test_an_offline_device_sends_its_backlog_when_it_is_healed(running, faults):
     times_us = [time_us for (time_us,) in rows(running, sent, FLEET_DEVICE, offline.start_us)]
     assert times_us == list(range(times_us[0], times_us[-1] + 1, 200_000))
     assert times_us[0] <= offline.start_us + 200_000
+
+
+def test_an_act_that_fails_half_way_is_undone(running, faults):
+    faults.start({"kind": "outage", "server": "redis", "for_sec": None})
+    with pytest.raises(WorkError, match="kill-everything could not be done: Redis"):
+        faults.start({"kind": "kill-everything"})
+    assert [each.fault.kind for each in faults.heal()] == ["outage"]
+    post(running, "AFTERWARDS")
+    assert eventually(lambda: endings(running, "AFTERWARDS")) == [("completed", 0)]
 
 
 @pytest.mark.parametrize(
