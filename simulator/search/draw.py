@@ -94,6 +94,10 @@ class _Plot:
             for name, extra, chance in (("reprocess", aim, 0.7), ("redis-flush", {}, 0.45), ("redrive", {}, 0.3))
             if dice.random() < chance
         ]
+        if service == "ingest" and dice.random() < 0.5:
+            # It has seen the empty slots of the start, and finds them empty again.
+            pause |= {"at_sec": 0, "after": "read", "probability": 1}
+            meanwhile.append({"kind": "redis-flush", "at_sec": asleep_sec - 0.05})
         lingering = self._fault(KINDS[dice.choice(("slow", "stuck", "fail", "delete-buffer"))])
         return [pause, *meanwhile, lingering, *self._some(_KINDS, 0, 1)]
 
