@@ -19,6 +19,8 @@ from pipeline.times import SECOND_US, SystemClock
 from simulator.faults.base import Aimed, Fault, Firing
 from simulator.faults.registry import parse_fault
 
+NO_LIMIT_US = 2**62
+
 
 @dataclass
 class Injection:
@@ -65,14 +67,14 @@ class State:
     devices: int = 0  # that it simulates
     protected: list[str] = field(default_factory=list)  # outside servers, which no fault may touch
     cut: dict[str, list[int]] = field(default_factory=dict)  # outside servers that are cut off, with their ports
-    # A live scenario stops the faults' clock while the pipeline catches up.
+    # In a live scenario the faults' clock stops at each limit until the pipeline has caught up, and so falls behind.
+    limit_us: int = NO_LIMIT_US
     slip_us: int = 0
-    stopped_us: int = 0
     last_id: int = 0
     injections: list[Injection] = field(default_factory=list)
 
     def now_us(self) -> int:
-        return (self.stopped_us or SystemClock().now_us()) - self.slip_us
+        return min(SystemClock().now_us() - self.slip_us, self.limit_us)
 
     def frozen_pids(self) -> set[int]:
         now_us = self.now_us()

@@ -13,7 +13,7 @@ from cinga.live_scenario.theatre import LiveTheatre
 from cinga.runtime.logs import crashes_in
 from cinga.runtime.pipeline import ProcessPipeline, RunOptions
 from pipeline.config.versions import register
-from pipeline.times import SECOND_US
+from pipeline.times import SECOND_US, seconds_to_us
 from simulator.checkers.evidence import Evidence
 from simulator.faults.acts import Act
 from simulator.faults.base import Fault
@@ -71,7 +71,7 @@ class Performance:
         if not isinstance(fault, Act) or not fault.hold_sec:
             return fault
         reached_us = self.theatre.reached_us
-        lasted_us = reached_us[fault.at_sec + fault.hold_sec] - reached_us[fault.at_sec]
+        lasted_us = reached_us[seconds_to_us(fault.at_sec + fault.hold_sec)] - reached_us[seconds_to_us(fault.at_sec)]
         return fault.model_copy(update={"for_sec": round(lasted_us / SECOND_US, 3)})
 
 

@@ -1,15 +1,15 @@
 """The theatre of real processes.
 
-Virtual services work in no time, and real ones do not. So before each act the faults' clock stands still until the
-pipeline has done all that it can, and a scenario means the same on a slow machine as on a fast one.
+Virtual services work in no time, and real ones do not. So before a fault begins or ends, the faults' clock stands
+still until the pipeline has done all that it can. A scenario then means the same on a slow machine as on a fast one.
 """
 
+import math
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
 
 from cinga.heartbeats import live_heartbeats
-from cinga.injection.board import State
+from cinga.injection.board import NO_LIMIT_US, State
 from cinga.injection.world import ProcessWorld
 from cinga.live_scenario.devices import Devices
 from cinga.runtime.pipeline import ProcessPipeline
@@ -35,20 +35,22 @@ class LiveTheatre(ProcessWorld):
         super().__init__(pipeline.deployment, pipeline.outside, pipeline.supervisor, pipeline.options.record)
         self.devices = self._exits.enter_context(closing(Devices(pipeline.running.ingest_url)))
         self.positions: dict[int, int] = {}  # of the traps among the scenario's faults, by the id of their injection
-        self.reached_us: dict[float, int] = {}  # when each act's moment really came
+        self.reached_us: dict[int, int] = {}  # when each moment really came, by its time in the scenario
         self._scenario = scenario
         self._pipeline = pipeline
         self._start_us = 0
         self._busy_until_us = 0
         self._twins: dict[int, Child | None] = {}  # by the process id of the frozen worker
-        acts = [fault for fault in scenario.faults if isinstance(fault, Act)]
-        self._act_moments = {at_sec for act in acts for at_sec in (act.at_sec, act.at_sec + act.hold_sec)}
+        timed = [fault for fault in scenario.faults if isinstance(fault, Act | Trap)]
+        self._moments_us = sorted(
+            {seconds_to_us(fault.at_sec + after_sec) for fault in timed for after_sec in (0, fault.for_sec or 0)}
+        )
 
     def raise_curtain(self, start_us: int) -> None:
         """Set the traps, and the faults' clock to `start_us`, which is the scenario's time 0."""
         self._start_us = start_us
         with self.board.edit() as state:
-            state.slip_us = self.ports.clock.now_us() - start_us
+            state.slip_us, state.limit_us = self.ports.clock.now_us() - start_us, self._next_limit_us()
             for position, fault in enumerate(self._scenario.faults):
                 if isinstance(fault, Trap):
                     self.positions[state.add(fault, self._start_us).id] = position
@@ -57,15 +59,12 @@ class LiveTheatre(ProcessWorld):
 
     def sleep(self, duration_sec: float) -> None:
         time.sleep(min(duration_sec, _POLL_SEC))
-        if self._scenario.workers > 1 and self._hand_over(self.board.look()):
-            self._stop_the_clock_until(self._has_caught_up)
+        self._keep_pace(math.inf)
 
     def sleep_until(self, at_sec: float) -> None:
         while (ahead_us := self._start_us + seconds_to_us(at_sec) - self.board.look().now_us()) > 0:
-            self.sleep(ahead_us / SECOND_US)
-        if at_sec in self._act_moments and at_sec not in self.reached_us:
-            self._stop_the_clock_until(self._has_caught_up)
-            self.reached_us[at_sec] = self.ports.clock.now_us()
+            time.sleep(min(ahead_us / SECOND_US, _POLL_SEC))
+            self._keep_pace(seconds_to_us(at_sec))
 
     def send(self, post: Post) -> None:
         self.devices.send(post)
@@ -85,19 +84,30 @@ class LiveTheatre(ProcessWorld):
 
     # Keeping pace
 
-    def _stop_the_clock_until(self, condition: Callable[[], bool]) -> None:
+    def _next_limit_us(self) -> int:
+        return self._start_us + self._moments_us[0] - 1 if self._moments_us else NO_LIMIT_US
+
+    def _keep_pace(self, until_us: float) -> None:
+        state = self.board.look()
+        if self._hand_over(state):
+            self._catch_up()
+        if state.now_us() == state.limit_us and self._moments_us[0] <= until_us:
+            moment_us = self._moments_us.pop(0)
+            self._catch_up()
+            self.reached_us[moment_us] = self.ports.clock.now_us()
+
+    def _catch_up(self) -> None:
         with self.board.edit() as state:
-            state.stopped_us = self.ports.clock.now_us()
+            state.limit_us = state.now_us()
         deadline = time.monotonic() + _CATCH_UP_SEC
         while time.monotonic() < deadline:
             with suppress(Outage):
-                if condition():
+                if self._has_caught_up():
                     break
             self._hand_over(self.board.look())
             time.sleep(_POLL_SEC)
         with self.board.edit() as state:
-            state.slip_us += self.ports.clock.now_us() - state.stopped_us
-            state.stopped_us = 0
+            state.slip_us, state.limit_us = self.ports.clock.now_us() - state.limit_us, self._next_limit_us()
 
     def _has_caught_up(self) -> bool:
         if self._depths["ingest"]:
@@ -135,7 +145,7 @@ class LiveTheatre(ProcessWorld):
 
         The built-in broker cannot hand them over. There a second process starts, and stays while the first is frozen.
         """
-        frozen = state.frozen_pids()
+        frozen = state.frozen_pids() if self._scenario.workers > 1 else set()
         for pid in self._twins.keys() - frozen:
             if twin := self._twins.pop(pid):
                 self._supervisor.dismiss([twin])

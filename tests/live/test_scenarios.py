@@ -6,17 +6,19 @@ import psycopg
 import pytest
 
 from cinga.live_scenario.play import read_recording
-from simulator.scenarios.model import shipped_names
+from pipeline.times import SystemClock
+from simulator.scenarios.model import load_scenario, shipped_names
+from simulator.scenarios.traffic import plan_traffic
 from tests.adapters.servers import clean_environment
 from tests.processes.running import cinga
 
-# A process dies between two steps, Redis is flushed under a hung stage, and one thing is expected that cannot be.
+# The hang has a millisecond in which to fire, so the scenario must wait for the processes. No packet is rejected.
 DOOMED = """
 fleet = { devices = 2, readings = 2, every_sec = 0.5 }
 expect = { completed = 4, rebuilt = { min = 1 }, rejected = 1 }
 faults = [
     { kind = "crash", stage = "calibration", after = "swap", device = 0 },
-    { kind = "hang", stage = "synthesis", delay_sec = 2 },
+    { kind = "hang", stage = "synthesis", delay_sec = 2, for_sec = 0.001 },
     { kind = "redis-flush", at_sec = 1 },
 ]
 """
@@ -72,7 +74,7 @@ def test_shipped_on_the_real_servers(name, tmp_path, servers):
     options = [f"--{variable.removeprefix('CINGA_').lower()}={address}" for variable, address in environment.items()]
     run = play(name, tmp_path, "--allow-outside-faults", *options)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert f"completed {len(exported('readings', tmp_path))}" in run.stdout
+    assert len(exported("readings", tmp_path)) == len(plan_traffic(load_scenario(name), SystemClock().now_us()).truth)
     tables = "SELECT tablename FROM pg_tables WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"
     assert connection.execute(tables).fetchall() == [("packets",)]
     assert connection.execute("SELECT * FROM packets").fetchall() == [("a user's",)]
