@@ -4,6 +4,7 @@ It is a real `cinga run` under the default settings. The victims are the eight s
 The supervisor and the console are spared, so a leak in either has the whole run in which to show.
 """
 
+import os
 import random
 import signal
 import subprocess
@@ -75,11 +76,9 @@ class Memory:
 @contextmanager
 def _cinga_run(data_dir: Path) -> Iterator[int]:
     options = ["--data-dir", str(data_dir), "--devices", "0", "--port", "0", "--console-port", "0"]
-    # Its environment names no outside server, whatever ours does.
-    command = ["env", "-u", "CINGA_KAFKA", "-u", "CINGA_REDIS", "-u", "CINGA_DB", "-u", "CINGA_CONFIG", sys.executable]
-    with subprocess.Popen(
-        [*command, "-m", "cinga", "run", *options], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as run:
+    command = [sys.executable, "-m", "cinga", "run", *options]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("CINGA_")}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
         try:
             if not (run.stdout and run.stdout.readline()):
                 raise click.ClickException(f"the pipeline did not start: see {data_dir}")
@@ -137,7 +136,8 @@ def soak(data_dir: Path, plan: FleetPlan, seed: int) -> dict[str, Any]:
         closing(deployment.attached().open_buffers()) as buffers,
     ):
         register(db, traffic.metering, clock.now_us())
-        report = _batter(deployment, pid, traffic, devices, seed) | {"drain_sec": _drain(db, devices)}
+        report = _batter(deployment, pid, traffic, devices, seed)
+        report["drain_sec"] = _drain(db, devices)
         course.ended_us, errors = clock.now_us(), crashes_in(data_dir / "cinga.log")
         with db.read() as tx:
             evidence = Evidence(scenario, traffic, course, [], devices.receipts, [], tx, buffers.device_ids(), errors)

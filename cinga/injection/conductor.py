@@ -61,13 +61,14 @@ class Conductor:
 
     def _begin(self, injection_id: int, act: Act) -> None:
         log.warning("injecting %s", act)
+        error = None
         try:
             act.begin(self._world)
         except Outage as outage:
             act.end(self._world)  # it may be half done
             error = str(outage)
         else:
-            self._begun[injection_id], error = act, None
+            self._begun[injection_id] = act
         with self._board.edit() as state:
             if injection := state.find(injection_id):
                 injection.fired, injection.error = int(error is None), error

@@ -26,7 +26,7 @@ from tests.adapters.servers import clean_environment, eventually, real_servers
 
 pytestmark = pytest.mark.real
 
-FLEET = FleetPlan(devices=40, readings=40, every_sec=0.6, step_sec=30)
+FLEET = FleetPlan(devices=40, readings=40, every_sec=0.5, step_sec=30)
 VICTIMS = ("ingest", "calibration", "window", "observer")
 
 
