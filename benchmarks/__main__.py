@@ -2,6 +2,7 @@
 
 import json
 import signal
+import traceback
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -10,7 +11,7 @@ import click
 
 from benchmarks import commands, embedded, replay, scale
 from benchmarks.peers import race
-from benchmarks.report import BenchmarkError, Figures, listing, say, size_option
+from benchmarks.report import Figures, listing, say, size_option
 from infra.server import InfraError
 
 _DEFAULT_PARTS = ("embedded", "peers", "replay")
@@ -48,9 +49,10 @@ def _sparing_the_others(name: str, measure: Callable[..., Any]) -> Callable[...,
         except InfraError as error:
             say(f"{name}: skipped, since {error}")
             return {}
-        except BenchmarkError as error:
-            say(f"{name}: failed: {error.message}")
-            return {f"{name}_failed": error.message}
+        except Exception as error:
+            traceback.print_exc()
+            say(f"{name}: failed: {error}")
+            return {f"{name}_failed": str(error)}
 
     return call
 

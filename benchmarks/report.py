@@ -14,7 +14,7 @@ _POLL_SEC = 0.02
 _PATIENCE_SEC = 180
 
 
-class BenchmarkError(click.ClickException):
+class BenchmarkError(Exception):
     """The run went wrong, so its figures would mean nothing."""
 
 

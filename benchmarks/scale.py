@@ -30,7 +30,8 @@ class _Pauses(list[float]):
 def _after(driver: Driver, workload: Workload, stored: int, timed: int) -> Figures:
     """The figures of `timed` readings, once the ledger holds `stored`."""
     progress(f"{workload.devices:,} devices, {stored:,} readings stored")
-    driver.flood(workload, stored - tally_of(driver.db).accepted)
+    while missing := stored - tally_of(driver.db).accepted:
+        driver.flood(workload, min(missing, timed))  # one long backlog would show as memory that grows with history
     figures = driver.flood(workload, timed).per_reading(timed)
     return figures | {"memory_mb": memory_mb({name: driver.processes[name] for name in SERVICE_NAMES})}
 
