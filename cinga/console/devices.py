@@ -48,7 +48,7 @@ def device_view(tx: Transaction, device_id: str, size: str, until_us: int) -> di
         points = _windows(tx, tables.Selection(device_id, last_us - _SPANS_US[size], last_us + 1, size))
     alarms = tx.query(
         f"SELECT {', '.join(_ALARM_COLUMNS)} FROM alarms WHERE device_id = ? AND device_time_us <= ?"
-        " ORDER BY device_time_us DESC LIMIT ?",
+        " ORDER BY device_time_us DESC, stream_id DESC LIMIT ?",
         device_id,
         last_us,
         _ALARMS,

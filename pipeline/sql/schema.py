@@ -127,13 +127,13 @@ WINDOW_DEVICES = Table(
 
 RULE_STATES = Table(
     "rule_states",
-    {"device_id": "text", "newest_us": "integer", "trace_id": "text", "rules": "json", "events": "json"},
+    {**_READING, "trace_id": "text", "rules": "json", "events": "json"},  # of the newest reading judged
     key=("device_id",),
 )
 ALARMS = Table(
     "alarms",
     {**_READING, "rule": "text", "event_type": "text", "variable": "text", "value": "real"},
-    key=("device_id", "device_time_us", "rule"),
+    key=("device_id", "device_time_us", "stream_id", "rule"),
 )
 
 TABLES = (

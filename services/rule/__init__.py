@@ -10,7 +10,7 @@ from pipeline.sql.schema import ALARMS, RULE_STATES
 from pipeline.stage import Outcome, Reading, Stage
 from services.rule.alarms import Event, judge
 
-_STATE = "SELECT device_id, newest_us, trace_id, rules, events FROM rule_states WHERE device_id = ?"
+_STATE = "SELECT device_id, device_time_us, stream_id, trace_id, rules, events FROM rule_states WHERE device_id = ?"
 
 
 def load_states(tx: Transaction, readings: Sequence[Reading]) -> list[Row | None]:
@@ -19,11 +19,12 @@ def load_states(tx: Transaction, readings: Sequence[Reading]) -> list[Row | None
 
 
 def evaluate(reading: Reading) -> Outcome:
-    device_id, time_us = reading.device_id, reading.device_time_us
+    stream_id, device_id, time_us = reading.stream_id, reading.device_id, reading.device_time_us
     states = {}
     if reading.state:
-        _, newest_us, trace_id, stored_states, stored_events = reading.state
-        if time_us <= newest_us:
+        _, newest_us, newest_stream_id, trace_id, stored_states, stored_events = reading.state
+        # A device may report one instant in several packets, and the one that came later is the newer.
+        if (time_us, stream_id) <= (newest_us, newest_stream_id):
             # A repeat of the same run says again what it said, in case that was never published.
             repeated = stored_events and trace_id == reading.trace_id
             return Outcome(data=_data([Event(*event) for event in orjson.loads(stored_events)] if repeated else []))
@@ -31,8 +32,9 @@ def evaluate(reading: Reading) -> Outcome:
             states = orjson.loads(stored_states)
 
     events = judge(reading.settings.rule_book, states, reading.measurements | reading.synthesized, time_us)
-    state_row = device_id, time_us, reading.trace_id, _json(states), _json([tuple(event) for event in events])
-    alarms = [(ALARMS, (reading.stream_id, device_id, time_us, *event)) for event in events]
+    key = stream_id, device_id, time_us
+    state_row = *key, reading.trace_id, _json(states), _json([tuple(event) for event in events])
+    alarms = [(ALARMS, (*key, *event)) for event in events]
     return Outcome(rows=[(RULE_STATES, state_row), *alarms], data=_data(events))
 
 

@@ -17,7 +17,7 @@ def read_alarms(
     given = {condition: value for condition, value in filters.items() if value is not None}
     rows = tx.stream(
         "SELECT device_id, rule, event_type, device_time_us, stream_id, variable, value FROM alarms "
-        f"WHERE {' AND '.join(given) or 'TRUE'} ORDER BY device_id, device_time_us, rule",
+        f"WHERE {' AND '.join(given) or 'TRUE'} ORDER BY device_id, device_time_us, stream_id, rule",
         *given.values(),
     )
     for row in rows:

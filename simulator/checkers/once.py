@@ -57,7 +57,7 @@ def _completed_once(evidence: Evidence) -> Iterator[str]:
 def _alarmed_once(evidence: Evidence) -> Iterator[str]:
     states: dict[tuple[str, str], str] = {}
     for device_id, rule, event in evidence.rows(
-        "SELECT device_id, rule, event_type FROM alarms ORDER BY device_id, device_time_us"
+        "SELECT device_id, rule, event_type FROM alarms ORDER BY device_id, device_time_us, stream_id"
     ):
         if states.get((device_id, rule), "reset") == event:
             yield f"the alarm {rule} of {device_id} was {event} when it already was"

@@ -92,7 +92,7 @@ def test_an_absent_value_resets_nothing():
 
 
 def test_old_readings_and_reprocessing_leave_the_log_as_it_was():
-    meter = Meter([packet(60, VRMS_R=260), packet(0, VRMS_R=100), packet(60, VRMS_R=230), packet(30, VRMS_R=230)])
+    meter = Meter([packet(60, VRMS_R=260), packet(0, VRMS_R=100), packet(59, VRMS_R=230), packet(30, VRMS_R=230)])
     meter.restart(vt_ratio=0.5)
     meter.reprocess()
     assert meter.alarms() == [("over_voltage", "triggered", 60)]
@@ -138,3 +138,9 @@ def test_the_log_is_filtered_by_device_and_time():
 def test_a_bad_rule_is_refused_at_start_up(rules, message):
     with pytest.raises(InputError, match=rf"^defaults\.rules.*{re.escape(message)}"):
         parse_config({"defaults": {"rules": rules}})
+
+
+def test_each_packet_of_one_instant_is_judged_once():
+    meter = Meter([packet(0, IRMS_R=5), packet(0, VRMS_R=260), packet(0, VRMS_R=230)])
+    meter.reprocess()
+    assert meter.alarms() == [("over_voltage", "triggered", 0), ("over_voltage", "reset", 0)]
