@@ -109,7 +109,7 @@ class Endings:
             event = REPLACED if status == "replaced" else CLEANUP
             entries.append((*run, event, now_us, status, result, *cause, None))
             if self._keep_traces:
-                traces.append((run.trace_id, orjson.dumps(lifecycle.timeline).decode(), self._deleted.get(run)))
+                traces.append((run.trace_id, lifecycle.timeline_json().decode(), self._deleted.get(run)))
         tx.insert(RUNS, runs)
         tx.insert(EVENT_LOG, entries)
         tx.insert(TRACES, traces)

@@ -58,8 +58,14 @@ class Lifecycle:
             self.retry = saved["retry"] and Retry(*saved["retry"])
 
     def to_json(self) -> str:
-        saved = {"passed": self.passed, "retries": self.retries, "timeline": self.timeline}
+        saved = {"passed": self.passed, "retries": self.retries, "timeline": orjson.Fragment(self.timeline_json())}
         return orjson.dumps({"version": _SAVED_VERSION, "retry": self.retry and tuple(self.retry), **saved}).decode()
+
+    def timeline_json(self) -> bytes:
+        try:
+            return orjson.dumps(self.timeline)
+        except TypeError:
+            return orjson.dumps(list(map(_storable, self.timeline)))
 
     @property
     def awaited(self) -> Step:
@@ -140,3 +146,13 @@ class Lifecycle:
     def _escalate(self, code: str, message: str) -> None:
         storable = message[:1000].replace("\0", "")
         self.ending = Ending("permanent_failed", self.awaited.name, self.retry_count, code, storable)
+
+
+def _storable(entry: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Anyone's stage may put an integer past 64 bits in its event, which orjson refuses. The trace does without."""
+    try:
+        orjson.dumps(entry)
+    except TypeError:
+        event, produced_at, _, _, error = entry
+        return event, produced_at, None, {}, error
+    return entry

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any, NotRequired, cast, get_args, get_origin, get_type_hints
 
+import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from pipeline.contracts.buffer import DeviceBuffer, Payloads
@@ -33,6 +34,11 @@ class Guard:
         for table, _ in (*outcome.rows, *outcome.deletes):
             if table.name not in self._tables:
                 raise self._refusal(f"the table {table.name}")
+        if outcome.data:
+            try:
+                orjson.dumps(outcome.data)  # now it fails one reading, and in the announcement it would fail the batch
+            except TypeError as error:
+                raise StageError("CONTRACT_VIOLATION", f"data: {error}", retryable=False) from None
         if step.time_field:
             stamp = {step.time_field: format_time(now_us // 1000 * 1000), "process_time_ms": process_ms}
             patch = {**patch, step.name: {**stamp, **patch.get(step.name, {})}}

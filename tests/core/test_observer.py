@@ -167,3 +167,16 @@ def test_a_buffer_that_no_run_holds_is_deleted():
     bench.ports.buffers.slots["STRAY"] = Slot(None, b"{}")
     bench.wait(31)
     assert bench.ports.buffers.device_ids() == []
+
+
+@pytest.mark.parametrize(("part", "key"), [("data", "checksum"), ("meta", "process_ms")])
+def test_an_event_with_a_huge_integer_does_not_stop_the_observer(part, key):
+    bench = Bench(failing("synthesis", times=2))
+    bench.send(packet())
+    bench.work()
+    event = json.loads(json.dumps(bench.events("cinga.raw.persisted")[0]))
+    event[part][key] = 2**100
+    bench.ports.bus.publish([Message("cinga.raw.persisted", b"A", json.dumps(event).encode())])
+    assert bench.drain().completed == 1
+    [(timeline,)] = bench.rows("SELECT timeline FROM traces")
+    assert [entry[0] for entry in json.loads(timeline)].count("raw.persisted.v1") == 2

@@ -19,6 +19,7 @@ BLOCK = {"ct_ratio": 1, "calibrated_value_count": 0}
         (Outcome({"calibration": BLOCK}, rows=[(STREAMS, (9, "A", 0, "", 0))]), "OWNERSHIP_VIOLATION"),
         (Outcome({"calibration": BLOCK | {"extra": 1}}), "CONTRACT_VIOLATION"),
         (Outcome({"calibration": BLOCK, "buffers.measurements": {"IRMS_R": float("nan")}}), "CONTRACT_VIOLATION"),
+        (Outcome({"calibration": BLOCK}, data={"not JSON": {1}}), "CONTRACT_VIOLATION"),
         (Outcome(), "CONTRACT_VIOLATION"),
     ],
 )
