@@ -83,7 +83,7 @@ def parse_packet(sent: Any, now_us: int, zone_of: ZoneOf, as_it_came: bytes | No
         time_us = _device_time_us(sent["device_time"], device_id, now_us, zone_of)
         values = _values(sent["measurements"])
     except ValidationError as error:
-        reason = "; ".join(describe(error)[:3]) if isinstance(sent, dict) else "a packet must be a JSON object"
+        reason = _mistakes(error) if isinstance(sent, dict) else "a packet must be a JSON object"
     except ValueError as error:
         reason = str(error)
     else:
@@ -91,6 +91,13 @@ def parse_packet(sent: Any, now_us: int, zone_of: ZoneOf, as_it_came: bytes | No
         canonical = orjson.dumps({name: value + 0.0 for name, value in values.items()}, option=orjson.OPT_SORT_KEYS)
         return Packet(device_id, time_us, orjson.dumps(values).decode(), digest_of(canonical))
     return Reject(reason[:500].replace("\0", "\\0"), as_it_came or to_json(sent, inf_nan_mode="constants"))
+
+
+def _mistakes(error: ValidationError) -> str:
+    # To word a million mistakes would take seconds and gigabytes, while every other device waits.
+    if error.error_count() > 2 * MAX_VARIABLES:
+        return f"{error.error_count()} fields are wrong; a packet has three keys, and {MAX_VARIABLES} variables at most"
+    return "; ".join(describe(error)[:3])
 
 
 def _is_object_line(line: bytes) -> bool:

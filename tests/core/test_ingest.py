@@ -38,6 +38,7 @@ def spoiled(**changes):
         (spoiled(measurements={"A\0": 1}), "name"),
         (spoiled(measurements={"IRMS_R": None}), "no value"),
         (spoiled(measurements={f"V{n}": 1 for n in range(257)}), "256"),
+        pytest.param(spoiled(measurements={f"V{n}": "" for n in range(600)}), "256 variables", id="600 mistakes"),
         (spoiled(device_id=241408e4), "device_id"),
         (spoiled(device_id=" "), "device_id"),
         (spoiled(device_time="1970-01-01T00:00:07Z"), "never set"),
