@@ -20,16 +20,21 @@ def apply_settings(deployment: Deployment, db: Database, fleet: Mapping[str, Wri
 
 
 def amend_settings(deployment: Deployment, db: Database, replaced: Collection[str] = ()) -> int:
-    """For commands that work on some readings: a device that --config leaves out keeps its stored table.
+    """For commands that work on some readings. Returns the settings' version."""
+    return _store(db, amended(deployment, ConfigVersions(db).newest(), replaced))
 
-    It may be reporting just now. The devices in `replaced` lose theirs even so.
+
+def amended(deployment: Deployment, stored: Metering, replaced: Collection[str] = ()) -> Metering:
+    """A table that --config leaves out stays as it is stored, since its devices may be reporting just now.
+
+    The devices in `replaced` are to have the file's settings alone, so their tables and `[defaults]` do not stay.
     """
-    stored = ConfigVersions(db).newest()
     if not deployment.config_source:
-        return _store(db, stored)
-    given = deployment.config.metering
+        return stored
+    given = deployment.config
+    defaults = given.defaults if replaced or "defaults" in given.model_fields_set else stored.defaults
     kept = {device_id: table for device_id, table in stored.devices.items() if device_id not in replaced}
-    return _store(db, Metering(given.defaults, {**kept, **given.devices}, stored.simulated))
+    return Metering(defaults, {**kept, **given.devices}, stored.simulated)
 
 
 def _store(db: Database, metering: Metering) -> int:

@@ -12,7 +12,7 @@ import click
 
 from cinga.deployment import Deployment, reachable
 from cinga.options import record_option, with_deployment
-from cinga.settings import amend_settings
+from cinga.settings import amend_settings, amended
 from cinga.work import is_served, wait_for
 from pipeline.config.metering import Metering
 from pipeline.config.versions import ConfigVersions
@@ -75,12 +75,10 @@ def command(
 
 def _zones(deployment: Deployment, log_map: LogMap) -> ZoneOf:
     """Found without creating anything, as the file may yet be refused."""
-    given, stored = deployment.config.metering, Metering()
+    stored = Metering()
     with reachable(), suppress(InputError), closing(deployment.open_db()) as db:
         stored = ConfigVersions(db).newest()
-    metering = Metering(
-        given.defaults if deployment.config_source else stored.defaults, {**stored.devices, **given.devices}
-    )
+    metering = amended(deployment, stored)
     return lambda device_id: log_map.zone or metering.for_device(device_id).zone
 
 

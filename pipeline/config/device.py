@@ -1,7 +1,7 @@
 """One device's metering settings: `[defaults]` with its `[devices."ID"]` table laid over them."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -23,6 +23,14 @@ def _parse_ratio(written: Any) -> Any:
         except (ValueError, ZeroDivisionError):
             raise ValueError(f'{written!r} is not a ratio such as 20 or "100/5"') from None
     return written
+
+
+def _parse_start(written: Any) -> date:
+    """pydantic alone would read 2026 or 20260601 as Unix seconds, and so apply the change to all of history."""
+    try:
+        return written if isinstance(written, date) else datetime.fromisoformat(written)
+    except (TypeError, ValueError):
+        raise ValueError(f"{written} is not a time such as 2026-06-01T00:00:00Z") from None
 
 
 def _check_zone(name: str) -> str:
@@ -51,7 +59,7 @@ Adjustments = Annotated[dict[str, Annotated[float, Field(ge=-1e12, le=1e12)]], A
 class Change(Section):
     """From this device time on, the keys that it names have new values."""
 
-    start: datetime = Field(alias="from")
+    start: Annotated[datetime, BeforeValidator(_parse_start)] = Field(alias="from")
     ct_ratio: TransformerRatio | None = None
     vt_ratio: TransformerRatio | None = None
     gain: Adjustments = {}

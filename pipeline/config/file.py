@@ -62,7 +62,17 @@ class Config(Section):
         return Metering(self.defaults, self.devices)
 
 
+def _check_integers(written: Any, path: str) -> None:
+    """TOML, SQL and orjson have 64 bits for an integer, and tomllib does not check that."""
+    if isinstance(written, dict | list):
+        for key, value in written.items() if isinstance(written, dict) else enumerate(written):
+            _check_integers(value, f"{path}.{key}")
+    elif isinstance(written, int) and abs(written) >= 2**63:
+        raise InputError(f"{path[1:]}: the number is too large")
+
+
 def parse_config(written: dict[str, Any]) -> Config:
+    _check_integers(written, "")
     try:
         config = Config.model_validate(written)
     except ValidationError as error:

@@ -29,6 +29,10 @@ def load(tmp_path, text):
         ("[devices.A]\nct = 20", 'devices."A".ct: unknown key'),
         ("[devices.a]\n[devices.A]", "A is listed twice"),
         ("[devices.A.gain]\nSTATUS = 2", "STATUS"),
+        (f"[devices.A]\nct_ratio = {10**20}", "devices.A.ct_ratio"),
+        (f"[observer]\nmax_retry = {2**63}", "observer.max_retry"),
+        ("[[devices.A.changes]]\nfrom = 20260601", "changes.0.from"),
+        ('[[devices.A.changes]]\nfrom = "2026"', "changes.0.from"),
         ("[defaults\n", "line 1"),
     ],
 )
@@ -83,3 +87,6 @@ def test_stored_settings_survive_a_command_that_does_not_name_them(tmp_path):
     assert ratios_after(amend_settings, {"devices": {"A": {"ct_ratio": 5}}}) == [5, 3, 40]
     assert ratios_after(amend_settings, {"defaults": {}}, ["A"]) == [1, 3, 40]
     assert ratios_after(apply_settings, {"defaults": {}}) == [1, 9, 40]
+    assert ratios_after(apply_settings, {"defaults": {"ct_ratio": 7}}) == [7, 9, 40]
+    assert ratios_after(amend_settings, {"devices": {"B": {"ct_ratio": 3}}}) == [7, 3, 40]
+    assert ratios_after(amend_settings, {"devices": {"B": {"ct_ratio": 4}}}, ["A"]) == [1, 4, 40]
