@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import orjson
 
 from pipeline.contracts.buffer import buffer_key
-from pipeline.errors import InputError
+from pipeline.errors import InputError, Outage
 from pipeline.ports import BufferStore, Bus, Consumer, Message, Offsets, Ports, Slot, Swap
 
 Line = dict[str, Any]
@@ -35,7 +35,7 @@ class FileRecording:
     def __init__(self, path: Path, *, fresh: bool) -> None:
         try:
             self._file = path.open("ab", buffering=0)
-            if fresh and self._file.seekable():
+            if fresh and path.is_file():
                 self._file.truncate(0)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
@@ -46,9 +46,15 @@ class FileRecording:
         fcntl.flock(self._file, fcntl.LOCK_EX)
         try:
             yield lines
-            self._file.write(b"".join(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE) for line in lines))
+            self._write(b"".join(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE) for line in lines))
         finally:
             fcntl.flock(self._file, fcntl.LOCK_UN)
+
+    def _write(self, text: bytes) -> None:
+        try:
+            self._file.write(text)
+        except OSError as error:  # a full disk: the work waits, as it does when the database has no room
+            raise Outage(f"the recording {self._file.name}: {error.strerror}") from None
 
     def close(self) -> None:
         self._file.close()

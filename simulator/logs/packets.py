@@ -28,7 +28,12 @@ class PacketFile:
         self._path = path
         self._line_by_line = not (_ARRAY.match(head) or _LONE_BRACKET.match(head.lstrip()) or _spans_lines(head))
         if not self._line_by_line:
-            deque(self.entries(), maxlen=0)  # past a syntax error, nothing shows where the next packet starts
+            try:
+                deque(self.entries(), maxlen=0)  # past a syntax error, nothing shows where the next packet starts
+            except InputError:
+                if not _is_mostly_packet_lines(head):
+                    raise
+                self._line_by_line = True  # a damaged line near the top only looked like the start of a document
 
     def entries(self) -> Iterator[Entry]:
         return self._lines() if self._line_by_line else self._documents()
@@ -64,6 +69,11 @@ class PacketFile:
                 packet = text[start:end]
                 yield Entry(line, packet, to_bytes(packet))
                 start, line = end, line + packet.count("\n")
+
+
+def _is_mostly_packet_lines(head: str) -> bool:
+    lines = [line.rstrip() for line in head.split("\n") if line.strip()]
+    return 2 * sum(line.startswith("{") and line.endswith("}") for line in lines) >= len(lines)
 
 
 def _spans_lines(head: str) -> bool:

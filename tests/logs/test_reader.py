@@ -174,9 +174,11 @@ def test_an_array_larger_than_the_read_buffer(tmp_path):
     assert [entry.line for entry in entries] == list(range(2, 140_002, 7))
 
 
-def test_a_broken_first_line_does_not_hide_the_lines_after_it(tmp_path):
-    entries = open_log(tmp_path, '{"device_id":\n' + json.dumps(PACKET) + "\n", name="p.jsonl").entries()
-    assert [entry.text for entry in entries] == ['{"device_id":', json.dumps(PACKET)]
+@pytest.mark.parametrize("broken", ['{"device_id":', "{", '[{"device_id"'])
+@pytest.mark.parametrize("good_before", [0, 1, 2])
+def test_a_broken_line_near_the_top_does_not_hide_the_others(tmp_path, broken, good_before):
+    lines = [*[json.dumps(PACKET)] * good_before, broken, json.dumps(PACKET)]
+    assert [entry.text for entry in open_log(tmp_path, "\n".join(lines) + "\n", name="p.jsonl").entries()] == lines
 
 
 def test_a_syntax_error_in_an_array_is_found_before_any_packet_is_given(tmp_path):

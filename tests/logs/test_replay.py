@@ -116,6 +116,14 @@ def test_a_recording_shows_each_service_and_cannot_overwrite_the_log(folder):
     ]  # fmt: skip
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_recording_on_a_full_disk_is_one_line_and_loses_nothing(folder):
+    log = folder.write("log.csv", power_log([0, 1]))
+    result = folder.cinga("replay", log, "--record", "/dev/full")
+    assert (result.exit_code, result.stderr) == (1, "cinga: the recording /dev/full: No space left on device\n")
+    assert folder.replay(log, "--record", "/dev/null")["completed"] == 2
+
+
 def test_a_running_pipeline_does_the_work(folder):
     arguments = ["run", "--devices", "1", "--port", "0", "--console-port", "0", "--data-dir", folder.data_dir]
     with subprocess.Popen([sys.executable, "-m", "cinga", *arguments], stdout=subprocess.DEVNULL) as run:
