@@ -14,6 +14,7 @@ RETRY_AFTER_SEC = 2
 MAX_QUEUED_BYTES = 8 * MAX_BODY_BYTES
 
 _TOO_LARGE = Reply(413, {"error": f"a request may have {MAX_BODY_BYTES} bytes at most"})
+_UNREADABLE = Reply(400, {"error": "the body was cut short, or does not match its Content-Encoding"})
 
 
 def _response(reply: Reply) -> web.Response:
@@ -56,6 +57,8 @@ class Front:
             body = await request.read()
         except web.HTTPRequestEntityTooLarge:
             return _TOO_LARGE
+        except (ConnectionError, web.RequestPayloadError):
+            return _UNREADABLE
         loop = asyncio.get_running_loop()
         answered: asyncio.Future[Reply] = loop.create_future()
 

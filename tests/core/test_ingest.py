@@ -1,10 +1,13 @@
+import asyncio
 import json
 
 import pytest
+from aiohttp.test_utils import TestClient, TestServer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.errors import Outage
+from services.ingest.http import Front
 from services.ingest.intake import Request
 from services.ingest.parsing import MAX_PACKETS
 from tests.core.bench import Bench, packet
@@ -65,6 +68,17 @@ def test_a_bad_packet_is_refused_with_its_cause_and_kept_and_its_neighbours_go_o
 def test_a_body_without_a_packet_gets_400(body):
     status, reply = post(Bench(), body)
     assert (status, reply["accepted"], len(reply["rejected"])) == (400, 0, 1)
+
+
+def test_a_body_that_cannot_be_read_gets_400():
+    async def send():
+        async with TestClient(TestServer(Front(submitted.append, lambda: True, None).app)) as client:
+            response = await client.post("/ingest", data=b"not gzip", headers={"Content-Encoding": "gzip"})
+            return response.status, await response.text()
+
+    submitted = []
+    status, text = asyncio.run(send())
+    assert (status, "Content-Encoding" in text, submitted) == (400, True, [])
 
 
 def test_too_many_packets_get_413_and_none_is_stored():
