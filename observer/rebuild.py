@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pipeline.config.versions import ConfigVersions
 from pipeline.contracts.buffer import DeviceBuffer
 from pipeline.contracts.stages import POSITION
+from pipeline.errors import Outage
 from pipeline.guard import Guard
 from pipeline.ledger.admission import first_buffers
 from pipeline.ledger.holders import holders_of
-from pipeline.ports import Ports, Transaction
+from pipeline.ports import Ports
 from pipeline.runs import Run
 from pipeline.stage import Reading, Stage
 
@@ -35,19 +36,22 @@ class Rebuilder:
             holders = holders_of(tx, {run.device_id: None for run in versions})
             runs = [holder.run for holder in holders if holder.run in versions and holder.ending is None]
             buffers = first_buffers(tx, runs)
-            for run in runs:
-                buffer = buffers[run.stream_id]
-                for stage in self.stages:
-                    if POSITION[stage.name] == buffer["state_version"] < versions[run]:
-                        reading = Reading(buffer, run.trace_id, run.stream_id, settings[run], now_us)
-                        buffer = self._advance(tx, stage, buffer, reading)
-                rebuilt[run] = buffer
+        for run in runs:
+            buffer = buffers[run.stream_id]
+            for stage in self.stages:
+                if POSITION[stage.name] == buffer["state_version"] < versions[run]:
+                    reading = Reading(buffer, run.trace_id, run.stream_id, settings[run], now_us)
+                    buffer = self._advance(stage, buffer, reading)
+            rebuilt[run] = buffer
         return rebuilt
 
-    def _advance(self, tx: Transaction, stage: Stage, buffer: DeviceBuffer, reading: Reading) -> DeviceBuffer:
-        if stage.load is not None:
-            [reading.state] = stage.load(tx, [reading])
+    def _advance(self, stage: Stage, buffer: DeviceBuffer, reading: Reading) -> DeviceBuffer:
         try:
+            if stage.load is not None:
+                with self.ports.db.read() as tx:  # its own, since PostgreSQL ends a transaction at its first error
+                    [reading.state] = stage.load(tx, [reading])
             return self._guards[stage.name].advance(buffer, stage.apply(reading), reading.now_us, 0)
+        except Outage:
+            raise
         except Exception:
             return buffer

@@ -180,3 +180,18 @@ def test_an_event_with_a_huge_integer_does_not_stop_the_observer(part, key):
     assert bench.drain().completed == 1
     [(timeline,)] = bench.rows("SELECT timeline FROM traces")
     assert [entry[0] for entry in json.loads(timeline)].count("raw.persisted.v1") == 2
+
+
+def test_a_stage_that_cannot_load_its_state_for_a_rebuild_is_asked_again():
+    window, loads = load_stage("window"), []
+
+    def load(tx, readings):
+        loads.append(readings)
+        return tx.query("SELECT no_such_column") if len(loads) == 2 else window.load(tx, readings)
+
+    bench = Bench(replace(window, load=load), failing("rule", times=1))
+    bench.send(packet())
+    bench.work()
+    bench.ports.buffers.slots.clear()
+    assert (bench.drain().completed, len(bench.messages("cinga.window.retry"))) == (1, 1)
+    assert bench.rows("SELECT count(*) FROM window_samples") == [(1,)]
