@@ -84,6 +84,14 @@ def listen_options(command: Command) -> Command:
     return command
 
 
+def check_record(record: Path | None, deployment: Deployment, *inputs: Path | None) -> None:
+    """A recording starts by emptying its file."""
+    if record and record.exists():
+        for path in (deployment.sqlite_path, deployment.config_source, *inputs):
+            if isinstance(path, Path) and path.exists() and record.samefile(path):
+                raise InputError(f"--record would overwrite {record}")
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """A file that an option names and that cannot be written is the user's to mend."""

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from cinga.deployment import Deployment, reachable
-from cinga.options import record_option, with_deployment
+from cinga.options import check_record, record_option, with_deployment
 from cinga.settings import amend_settings, amended
 from cinga.work import is_served, wait_for
 from pipeline.config.metering import Metering
@@ -57,8 +57,7 @@ def command(
     log_map = load_map(map_file)
     zone_of = _zones(deployment, log_map)
     source = _open(file, log_map, zone_of)
-    if record and record.exists() and any(record.samefile(path) for path in (file, map_file) if path):
-        raise InputError(f"--record would overwrite {record}")
+    check_record(record, deployment, file, map_file)
     gc.set_threshold(100_000)  # a batch makes many objects and no cycles
     account = Account()
     with _destination(deployment, url, token, record) as destination:

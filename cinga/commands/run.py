@@ -12,6 +12,7 @@ from cinga.deployment import Deployment
 from cinga.live_table import show_progress
 from cinga.monitor import Monitor
 from cinga.options import (
+    check_record,
     listen_options,
     outside_faults_option,
     partitions_option,
@@ -53,6 +54,7 @@ from pipeline.contracts.stages import SERVICE_NAMES
 @with_deployment
 def command(deployment: Deployment, duration: float | None, **options: Any) -> None:
     """Start the eight services, whichever servers no option names, and a simulated fleet. Ctrl-C stops them."""
+    check_record(options["record"], deployment, *options["stand_ins"])
     stop = stop_on_signals()
     with ProcessPipeline(deployment, RunOptions(**options)) as pipeline:
         started_at, completed_before = time.monotonic(), pipeline.tally().completed

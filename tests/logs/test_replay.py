@@ -116,6 +116,16 @@ def test_a_recording_shows_each_service_and_cannot_overwrite_the_log(folder):
     ]  # fmt: skip
 
 
+@pytest.mark.parametrize("command", ["replay", "run"])
+def test_a_recording_cannot_overwrite_the_database_or_the_config(folder, command):
+    log, config = folder.write("log.csv", power_log([0])), folder.write("cinga.toml", "[defaults]")
+    folder.replay(log)
+    arguments = [log] if command == "replay" else ["--duration", 0, "--port", 0, "--console-port", 0]
+    for kept in (folder.data_dir / "cinga.db", config):
+        assert "would overwrite" in folder.cinga(command, *arguments, "--config", config, "--record", kept).stderr
+    assert (len(folder.export("readings")), config.read_text()) == (1, "[defaults]")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_recording_on_a_full_disk_is_one_line_and_loses_nothing(folder):
     log = folder.write("log.csv", power_log([0, 1]))
