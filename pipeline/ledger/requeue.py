@@ -22,7 +22,7 @@ def requeue(tx: Transaction, stream_ids: Sequence[int]) -> None:
     tally = lock_tally(tx)
     keys = [(stream_id,) for stream_id in dict.fromkeys(stream_ids)]
     found = tx.query_each("SELECT stream_id, device_id FROM packets WHERE stream_id = ?", keys)
-    device_of = dict(found)
+    device_of: dict[int, str] = dict(found)
     if missing := [stream_id for stream_id in stream_ids if stream_id not in device_of]:
         raise InputError(f"the ledger has no packet for stream {missing[0]}")
     # An open run is pinned to the settings of its start, so its reading goes round once more.
