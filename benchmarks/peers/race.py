@@ -41,7 +41,7 @@ def _run_lap(db: Database, packets: Lap, processes: Processes) -> Spent:
         return tally_of(db)
 
     with db.write() as tx:
-        store(tx, packets, IngestSettings(max_waiting=len(packets)), SystemClock().now_us())
+        store(tx, packets, IngestSettings(max_waiting=2 * len(packets)), SystemClock().now_us())
     await_true(lambda: tally().waiting < len(packets), "the first admission")
     stopwatch = Stopwatch(processes)
     await_true(lambda: not tally().unfinished, "the readings to complete")

@@ -11,6 +11,10 @@ from pipeline.packet import Packet, Reject, digest_of
 from pipeline.ports import Transaction
 from pipeline.sql.schema import FINGERPRINTS, PACKETS, REJECTS, WAITING
 
+# The rest of the room is kept for devices that keep up, so that a few that fail cannot shut out the others.
+_SHARE_OF_LONG_BACKLOGS = 0.8
+_SHORT_BACKLOG = 10
+
 
 class Fate(Enum):
     ACCEPTED = auto()
@@ -28,7 +32,8 @@ def store(tx: Transaction, items: Sequence[Packet | Reject], limits: IngestSetti
     tally = lock_tally(tx)
     packets = [item for item in items if isinstance(item, Packet)]
     known = known_streams(tx, packets)
-    backlog = _backlogs(tx, packets) if tally.waiting + len(packets) > limits.max_waiting_per_device else Counter()
+    crowded = min(limits.max_waiting_per_device, limits.max_waiting * _SHARE_OF_LONG_BACKLOGS)
+    backlog = _backlogs(tx, packets) if tally.waiting + len(packets) > crowded else Counter()
     new: list[tuple[int, Packet]] = []
     verdicts = []
     for item in items:
@@ -37,7 +42,7 @@ def store(tx: Transaction, items: Sequence[Packet | Reject], limits: IngestSetti
         elif (fingerprint := (item.device_id, item.device_time_us, item.digest)) in known:
             tally.duplicates += 1
             verdicts.append(Verdict(Fate.DUPLICATE, known[fingerprint]))
-        elif tally.waiting >= limits.max_waiting or backlog[item.device_id] >= limits.max_waiting_per_device:
+        elif tally.waiting >= crowded and not _has_room(backlog[item.device_id], tally.waiting, limits):
             verdicts.append(Verdict(Fate.DEFERRED))
         else:
             tally.accepted += 1
@@ -52,6 +57,11 @@ def store(tx: Transaction, items: Sequence[Packet | Reject], limits: IngestSetti
     _keep_rejects(tx, [item for item in items if isinstance(item, Reject)], tally, now_us)
     save_tally(tx, tally)
     return verdicts
+
+
+def _has_room(device_backlog: int, waiting: int, limits: IngestSettings) -> bool:
+    share = 1 if device_backlog < _SHORT_BACKLOG else _SHARE_OF_LONG_BACKLOGS
+    return device_backlog < limits.max_waiting_per_device and waiting < limits.max_waiting * share
 
 
 def known_streams(tx: Transaction, packets: Sequence[Packet]) -> dict[tuple[str, int, int], int]:

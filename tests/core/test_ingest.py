@@ -121,6 +121,12 @@ def test_a_full_backlog_gets_503_and_holds_up_no_other_device():
     assert bench.drain().completed == 6
 
 
+def test_long_backlogs_together_leave_room_for_the_devices_that_keep_up():
+    bench = Bench(ingest={"max_waiting": 100})
+    assert post(bench, [packet(device, second) for second in range(50) for device in "ABCD"]).status == 503
+    assert [post(bench, packet(f"OTHER{number}")).status for number in range(21)] == [202] * 20 + [503]
+
+
 def test_admission_is_capped_and_takes_one_reading_of_a_device_at_a_time():
     bench = Bench(ingest={"max_in_progress": 2})
     bench.send(*(packet(device, second) for second in range(3) for device in "ABCDE"))
