@@ -37,7 +37,7 @@ class Lifecycle:
     )  # fmt: skip
 
     def __init__(self, holder: Holder, settings: ObserverSettings, now_us: int, first_wait_us: int) -> None:
-        """Until an event of the run is heard, only `first_wait_us` passes before its stage is asked again."""
+        """A run that no event has told of gets `first_wait_us` to show up, and is not yet stuck in that time."""
         self.run = holder.run
         self.admitted_us = holder.admitted_us
         self.settings = settings
@@ -48,7 +48,7 @@ class Lifecycle:
         self.repeats = 0  # requests since the stage last answered
         self.silence_due_us = now_us + first_wait_us
         # `now_us` was read before the ledger was, and the run may have been admitted in between.
-        self.stale_due_us = max(now_us, holder.admitted_us) + seconds_to_us(settings.stale_timeout_sec)
+        self.stale_due_us = max(now_us, holder.admitted_us) + first_wait_us + seconds_to_us(settings.stale_timeout_sec)
         self.ending = parse_ending(holder.ending) if holder.ending else None
         self.timeline: list[tuple[Any, ...]] = []  # event, time, process_ms, data, error
         self.unsaved = False

@@ -26,7 +26,7 @@ from pipeline.worker import Stats
 _TICKS_PER_STAGE_TIMEOUT = 30
 _TICKS_PER_SWEEP = 5
 _MAX_SAVES_PER_TICK = 100
-_TICKS_BEFORE_ASKING = 2  # for an adopted run, whose events may be lost for good
+_TICKS_BEFORE_ASKING = 2
 
 
 class Observer:
@@ -43,6 +43,7 @@ class Observer:
         self._ticked_us = ports.clock.now_us()
         self._sweep_due_us = 0
         self._assignment: int | None = None
+        self._assigned_us = 0
         self._lifecycles: dict[Run, Lifecycle] = {}
         # What is owed
         self._to_save: dict[Run, Lifecycle] = {}
@@ -80,12 +81,12 @@ class Observer:
 
     def _start_over(self) -> None:
         """Another observer may have had these devices meanwhile, so the ledger knows better than memory does."""
-        self._assignment = self._inbox.consumer.assignment()
+        self._assignment, self._assigned_us = self._inbox.consumer.assignment(), self._ports.clock.now_us()
         self._lifecycles, self._to_save, self._to_end, self._to_retry = {}, {}, {}, {}
         self._sweep_due_us = 0
 
-    def _adopt(self, holder: Holder, now_us: int) -> None:
-        lifecycle = Lifecycle(holder, self._settings, now_us, _TICKS_BEFORE_ASKING * self._tick_us)
+    def _adopt(self, holder: Holder, now_us: int, first_wait_us: int = 0) -> None:
+        lifecycle = Lifecycle(holder, self._settings, now_us, first_wait_us)
         if not self._lifecycles:
             self._ticked_us = max(self._ticked_us, now_us - self._tick_us)  # idle time is no pause
         self._lifecycles[holder.run] = lifecycle
@@ -168,7 +169,9 @@ class Observer:
             self._drop(run)
         for run, holder in holders.items():
             if run not in self._lifecycles and self._inbox.consumer.owns(run.device_id.encode()):
-                self._adopt(holder, now_us)
+                # A run from before our time may have lost its events. A later one is more likely with a busy ingest.
+                ticks = _TICKS_BEFORE_ASKING if holder.admitted_us <= self._assigned_us else _TICKS_PER_STAGE_TIMEOUT
+                self._adopt(holder, now_us, ticks * self._tick_us)
         self._endings.publish()
         self._sweep_due_us = now_us + _TICKS_PER_SWEEP * self._tick_us
 

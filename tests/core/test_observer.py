@@ -85,6 +85,16 @@ def test_silence_is_asked_again_at_growing_intervals_with_the_same_count():
     assert bench.tally().in_progress == 1
 
 
+def test_a_run_that_ingest_is_slow_to_announce_gets_the_whole_timeout():
+    bench = Bench()
+    bench.wait(1)
+    swallow(bench, ["cinga.ingest.accepted"])
+    bench.send(packet())
+    assert bench.drain().completed == 1
+    [request] = bench.events("cinga.stream.retry")
+    assert second_of(request) >= 31
+
+
 def test_timers_stand_still_while_the_stage_is_down():
     bench = Bench()
     workers = list(bench._workers)
