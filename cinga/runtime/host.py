@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _WAIT_SEC = 0.25
-_ADMISSION_WAIT_SEC = 0.02  # it waits on the bus, and must also notice what intake has stored
+_ADMISSION_WAIT_SEC = 0.04  # it waits on the bus, and must also notice what intake has stored
 _OUTAGE_PAUSE_SEC = 0.25
 
 

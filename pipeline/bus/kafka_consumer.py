@@ -28,7 +28,7 @@ _TUNING = {
     "topic.metadata.refresh.interval.ms": 10_000,
 }
 # The built-in broker sits out the whole wait of an empty fetch, so there the wait is the delay of each hop.
-_EMBEDDED_TUNING = {**_TUNING, "fetch.wait.max.ms": 15, "allow.auto.create.topics": True}
+_EMBEDDED_TUNING = {**_TUNING, "fetch.wait.max.ms": 20, "allow.auto.create.topics": True}
 _REQUIRED = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
