@@ -132,9 +132,10 @@ class SqliteDatabase:
         """Commit all the transactions inside as one, for work that can start again from its source."""
         outer = self._writing, self._reading
         with self._writing:
-            self._writing = self._reading = SqliteTransaction(
+            self._writing = SqliteTransaction(
                 self._connection, "SAVEPOINT work", "RELEASE work", "ROLLBACK TO work; RELEASE work"
             )
+            self._reading = SqliteTransaction(self._connection, "", "", "")  # the outer one is its snapshot
             try:
                 yield
             finally:
