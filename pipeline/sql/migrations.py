@@ -31,7 +31,7 @@ def _open_ledger(tx: Transaction, now_us: int) -> None:
     tx.insert(TALLY, [tuple(first.get(column, 0) for column in TALLY.columns)])
 
 
-# Position n leads from version n to n + 1.
+# Position n leads from version n to n + 1. The first makes today's tables, so a later one must skip what it finds done.
 MIGRATIONS: list[Callable[[SchemaTransaction, int], None]] = [_create_tables]
 
 
