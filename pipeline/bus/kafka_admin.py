@@ -16,6 +16,7 @@ from pipeline.ports import Offsets
 
 _CREATE_SEC = 30.0
 _CREATE_POLL_SEC = 0.05
+_NOT_YET_SERVED = (KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE)
 # After a broker's restart, a client that bootstraps again goes on asking the coordinator that it has just discarded.
 _TUNING = {"metadata.recovery.strategy": "none"}
 _OFFSET_SPEC: Any = admin.OffsetSpec  # type: ignore[attr-defined]
@@ -60,6 +61,9 @@ class KafkaAdmin:
             time.sleep(_CREATE_POLL_SEC)
         self._used_count = self._common_count(topics) or partitions
         self._used.update(topics)
+        # And a moment more to be served. If that lasts, the services wait it out like any outage.
+        while not self._is_served(topics) and time.monotonic() < deadline_sec:
+            time.sleep(_CREATE_POLL_SEC)
 
     def doubt(self, topics: Iterable[str] = ()) -> None:
         """A call has failed, so the broker may come back without its topics."""
@@ -105,6 +109,14 @@ class KafkaAdmin:
     def broker_ports(self) -> list[int]:
         with self._asking():
             return [broker.port for broker in self._client.list_topics(timeout=TIMEOUT_SEC).brokers.values()]
+
+    def _is_served(self, topics: Sequence[str]) -> bool:
+        places = [(topic, index) for topic in topics for index in range(self._used_count)]
+        try:
+            self._list_offsets(places, _OFFSET_SPEC.latest())
+        except KafkaException as error:
+            return error.args[0].code() not in _NOT_YET_SERVED
+        return True
 
     def _list_offsets(self, places: Sequence[Place], spec: Any) -> dict[Place, int]:
         if not places:

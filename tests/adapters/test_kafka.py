@@ -144,7 +144,7 @@ def test_missing_topics_get_the_count_of_the_others_even_in_a_race():
     KafkaBus(address).prepare(topics[:1], 6)
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda _: KafkaBus(address).prepare(topics, 2), range(4)))
-    places = set(eventually(lambda: KafkaBus(address).offsets("nobody", topics)))  # a new partition may lack its leader
+    places = set(KafkaBus(address).offsets("nobody", topics))
     assert places == {(topic, index) for topic in topics for index in range(6)}
 
 
