@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 
 from cinga.deployment import Deployment
 from cinga.heartbeats import live_heartbeats
 from pipeline.errors import Outage, WorkError
 from pipeline.ledger.requeue import unfinished_streams
 from pipeline.ports import Database
-from pipeline.sql.sqlite import SqliteDatabase
 from pipeline.times import SystemClock
 from simulator.clocks import SkippingClock
 from simulator.local import LocalPipeline
@@ -48,7 +47,7 @@ def finishing(deployment: Deployment, db: Database) -> Iterator[Finish]:
     with deployment.locked(), closing(LocalPipeline(db, deployment.config, SkippingClock())) as pipeline:
 
         def drain(_: Collection[int]) -> None:
-            with db.grouped() if isinstance(db, SqliteDatabase) else nullcontext():
+            with pipeline.one_commit():
                 pipeline.drain()
 
         yield drain

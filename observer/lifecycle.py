@@ -13,7 +13,7 @@ from pipeline.contracts.events import Error, Event
 from pipeline.contracts.stages import BUFFER_MISMATCH, MAX_RETRY_EXCEEDED, STEPS, Step
 from pipeline.ledger.holders import Holder
 from pipeline.ledger.release import COMPLETED, Ending, parse_ending
-from pipeline.times import format_time, seconds_to_us
+from pipeline.times import format_stamp, seconds_to_us
 
 _POSITION_OF = {event: at for at, step in enumerate(STEPS) for event in (step.success, step.failure) if event}
 _LAST = len(STEPS) - 1
@@ -96,7 +96,7 @@ class Lifecycle:
     def note(self, event: str, data: dict[str, Any], now_us: int) -> None:
         """Put one of the observer's own events on the timeline."""
         if len(self.timeline) < _MAX_TIMELINE:
-            self.timeline.append((event, format_time(now_us // 1000 * 1000), None, data, None))
+            self.timeline.append((event, format_stamp(now_us), None, data, None))
         self.unsaved = True
 
     def requested(self, now_us: int) -> None:

@@ -10,7 +10,7 @@ from pipeline.contracts.buffer import DeviceBuffer, Payloads
 from pipeline.contracts.stages import POSITION, STEPS, owned_by
 from pipeline.errors import StageError, describe
 from pipeline.stage import Outcome
-from pipeline.times import format_time
+from pipeline.times import format_stamp
 
 _MOVED_BY_THE_GUARD = {"current_stage", "state_version"}
 
@@ -40,7 +40,7 @@ class Guard:
             except TypeError as error:
                 raise StageError("CONTRACT_VIOLATION", f"data: {error}", retryable=False) from None
         if step.time_field:
-            stamp = {step.time_field: format_time(now_us // 1000 * 1000), "process_time_ms": process_ms}
+            stamp = {step.time_field: format_stamp(now_us), "process_time_ms": process_ms}
             patch = {**patch, step.name: {**stamp, **patch.get(step.name, {})}}
         changed: dict[str, Any] = {**buffer, "buffers": {**buffer["buffers"]}}
         for path, value in patch.items():

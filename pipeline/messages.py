@@ -11,7 +11,7 @@ from pipeline.contracts.stages import DEAD_LETTER_TOPIC, INPUTS, group_of, topic
 from pipeline.errors import describe
 from pipeline.ports import Bus, Message
 from pipeline.runs import Run
-from pipeline.times import format_time
+from pipeline.times import format_stamp
 from pipeline.worker import Stats
 
 _DEAD_LETTER_BYTES = 256 * 1024  # key and value together stay under the broker's size limit
@@ -23,7 +23,7 @@ class Announcer:
 
     def __init__(self, service: str, now_us: int) -> None:
         self._producer = service.replace("_", "-") + "-service"
-        self._produced_at = format_time(now_us // 1000 * 1000)
+        self._produced_at = format_stamp(now_us)
 
     def message(
         self, event: str, run: Run, data: dict[str, Any], error: Error | None = None, process_ms: int | None = None

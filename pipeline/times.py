@@ -34,6 +34,11 @@ def format_time(instant_us: int) -> str:
     return to_datetime(instant_us).isoformat(timespec=precision)[:-6] + "Z"
 
 
+def format_stamp(instant_us: int) -> str:
+    """A service's own time, which events and buffers give to the millisecond."""
+    return format_time(instant_us // 1000 * 1000)
+
+
 class SystemClock:
     def now_us(self) -> int:
         return time.time_ns() // 1000

@@ -1,6 +1,7 @@
 """All eight services in one thread, with the bus and the buffers in memory, for replays and offline commands."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from pipeline.ledger.intake import Fate, Verdict
 from pipeline.ledger.tally import Tally, read_tally
 from pipeline.packet import Packet, Reject
 from pipeline.ports import Database, Ports
+from pipeline.sql.sqlite import SqliteDatabase
 from pipeline.stage import Stage
 from services.ingest.parsing import parse_packet
 from simulator.clocks import SkippingClock, VirtualClock
@@ -69,6 +71,11 @@ class LocalPipeline:
             if not tally.unfinished:
                 return tally
             self.clock.skip_to(min(due_us for worker in self._workers if (due_us := worker.due_us()) is not None))
+
+    def one_commit(self) -> AbstractContextManager[None]:
+        """On SQLite, the work inside commits together. For work that can start again from its source."""
+        db = self.ports.db
+        return db.grouped() if isinstance(db, SqliteDatabase) else nullcontext()
 
     def close(self) -> None:
         for worker in self._workers:

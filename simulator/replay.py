@@ -6,7 +6,6 @@ to interrupt and to repeat.
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -19,7 +18,6 @@ from pipeline.ledger.requeue import failed_streams
 from pipeline.ledger.tally import read_tally
 from pipeline.packet import Packet, Reject
 from pipeline.ports import Database
-from pipeline.sql.sqlite import SqliteDatabase
 from pipeline.times import SystemClock, format_time
 from services.ingest.parsing import ZoneOf, parse_line
 from services.window.report import mark_silent
@@ -73,13 +71,10 @@ class InProcess:
         self._pipeline = pipeline
 
     def deliver(self, packets: Sequence[Packet], rejects: Sequence[Reject]) -> set[int]:
-        with self._one_commit():
+        with self._pipeline.one_commit():
             verdicts = self._pipeline.accept([*packets, *rejects])
             self._pipeline.drain()
         return {verdict.stream_id for verdict in verdicts[: len(packets)]}
-
-    def _one_commit(self) -> AbstractContextManager[None]:
-        return self.db.grouped() if isinstance(self.db, SqliteDatabase) else nullcontext()
 
 
 class OverHttp:

@@ -11,7 +11,7 @@ from pipeline.ports import Transaction
 from pipeline.runs import Run, make_trace_id
 from pipeline.sql.schema import HOLDERS, WAITING
 from pipeline.sql.statements import delete_by_key
-from pipeline.times import format_time
+from pipeline.times import format_stamp, format_time
 
 _DELETE_WAITING = delete_by_key(WAITING)
 
@@ -65,7 +65,7 @@ def first_buffers(tx: Transaction, runs: Sequence[Run], process_ms: int = 0) -> 
             format_time(device_time_us),
             orjson.loads(measurements),
             {
-                "ingest_time": format_time(received_us // 1000 * 1000),
+                "ingest_time": format_stamp(received_us),
                 "is_valid": True,
                 "raw_id": stream_id,
                 "process_time_ms": process_ms,

@@ -1,8 +1,6 @@
 """The theatre of virtual time: supervises the processes, and does what the acts ask."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 from pipeline.buffers.memory import EMPTY
@@ -15,7 +13,7 @@ from simulator.clocks import VirtualClock
 from simulator.faults.base import Server
 from simulator.faults.schedule import Schedule
 from simulator.fleet.ids import device_id_of
-from simulator.recording import Line, buffer_line, recorded
+from simulator.recording import MemoryRecording, buffer_line, recorded
 from simulator.scenarios.model import Scenario
 from simulator.scenarios.traffic import Post
 from simulator.world.devices import VirtualDevice
@@ -30,15 +28,6 @@ _MAX_ERRORS = 20
 
 class Runaway(Exception):
     """The services spin, or die again and again, so there is no use in going on."""
-
-
-class MemoryRecording:
-    def __init__(self) -> None:
-        self.lines: list[Line] = []
-
-    @contextmanager
-    def turn(self) -> Iterator[list[Line]]:
-        yield self.lines
 
 
 class VirtualWorld:
