@@ -3,7 +3,8 @@
 from pipeline.bus.kafka import KafkaBus
 from pipeline.bus.memory import MemoryBus
 from pipeline.ports import Message
-from tests.adapters.servers import eventually, unique
+from tests.adapters.servers import unique
+from tests.waiting import eventually
 
 
 class Rig:

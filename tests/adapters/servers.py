@@ -2,14 +2,12 @@
 
 import subprocess
 import sys
-import time
 import uuid
 from contextlib import contextmanager
 
 import pytest
 
 from infra.servers import Servers
-from pipeline.errors import Outage
 
 
 class Embedded:
@@ -85,17 +83,3 @@ def clean_environment():
 
 def unique(prefix):
     return f"{prefix}_{uuid.uuid4().hex[:10]}"
-
-
-def eventually(condition, patience_sec=60):
-    """Wait for a true result, through outages."""
-    deadline_sec = time.monotonic() + patience_sec
-    last = None
-    while time.monotonic() < deadline_sec:
-        try:
-            if last := condition():
-                return last
-        except Outage as outage:
-            last = outage
-        time.sleep(0.01)
-    raise AssertionError(f"still {last!r} after {patience_sec} s")

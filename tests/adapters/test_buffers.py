@@ -14,7 +14,8 @@ from pipeline.buffers.memory import MemoryBuffers
 from pipeline.buffers.redis import RedisBuffers
 from pipeline.errors import InputError, Outage
 from pipeline.ports import Slot, Swap
-from tests.adapters.servers import Embedded, eventually, running, unique
+from tests.adapters.servers import Embedded, running, unique
+from tests.waiting import eventually
 
 EMPTY = Slot(None, None)
 HELD = Slot(b"run-1", b'{"state_version": 1}')

@@ -5,7 +5,8 @@ import pytest
 from pipeline.bus.partitioner import partition_of
 from pipeline.ports import Message, Offsets
 from tests.adapters.buses import Rig, take, take_all
-from tests.adapters.servers import eventually, real_servers
+from tests.adapters.servers import real_servers
+from tests.waiting import eventually
 
 KAFKA = pytest.param("kafka", marks=pytest.mark.real)
 groups = pytest.mark.parametrize("rig", ["memory", KAFKA], indirect=True)  # the built-in broker has one member

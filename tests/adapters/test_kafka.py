@@ -14,7 +14,8 @@ from pipeline.bus.partitioner import partition_of
 from pipeline.errors import InputError, Outage
 from pipeline.ports import Message
 from tests.adapters.buses import Rig, take, take_all
-from tests.adapters.servers import Embedded, eventually, real_servers, running, unique
+from tests.adapters.servers import Embedded, real_servers, running, unique
+from tests.waiting import eventually
 
 real = pytest.mark.real
 

@@ -10,7 +10,8 @@ import redis
 from infra.kafka_server import SASL_PASSWORD, SASL_USER
 from pipeline.contracts.example import EXAMPLE_PACKET
 from tests.adapters.servers import clean_environment, real_servers
-from tests.processes.running import Running, cinga, eventually
+from tests.processes.running import Running, cinga
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.real
 

@@ -22,7 +22,8 @@ from simulator.faults.base import Firing
 from simulator.fleet.ids import device_id_of
 from simulator.recording import buffer_line
 from simulator.scenarios.model import FleetPlan, Scenario
-from tests.adapters.servers import clean_environment, eventually, real_servers
+from tests.adapters.servers import clean_environment, real_servers
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.real
 

@@ -9,7 +9,8 @@ from urllib.parse import urlencode
 
 import redis
 
-from tests.processes.running import Running, cinga, eventually
+from tests.processes.running import Running, cinga
+from tests.waiting import eventually
 
 HOSTILE_ID = "<IMG SRC=X ONERROR=ALERT(1)>[RED]&%/?"
 CONFIG = """

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.processes.running import eventually
+from tests.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(?:sh|console)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)

@@ -6,7 +6,7 @@ from cinga.journey.terminal import printable
 from pipeline.contracts.example import EXAMPLE_PACKET
 from pipeline.contracts.stages import STAGE_NAMES
 from tests.console.served import packet
-from tests.processes.running import eventually
+from tests.waiting import eventually
 
 EVENTS = [
     "ingest.accepted.v1",

@@ -3,7 +3,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from cinga.console.metrics import metrics_text
 from tests.console.served import packet
-from tests.processes.running import eventually
+from tests.waiting import eventually
 
 
 def metrics(served):

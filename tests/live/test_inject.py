@@ -9,7 +9,8 @@ from cinga.deployment import Deployment
 from cinga.injection import Injector
 from pipeline.errors import InputError, WorkError
 from simulator.faults.registry import KINDS
-from tests.processes.running import Running, alive, cinga, eventually
+from tests.processes.running import Running, alive, cinga
+from tests.waiting import eventually
 
 FLEET_DEVICE = "400000011D081B70"
 

@@ -12,7 +12,8 @@ from pipeline.contracts.stages import SERVICE_NAMES
 from pipeline.errors import InputError
 from simulator.fleet.client import post_until_answered
 from tests.adapters.servers import Embedded, running
-from tests.processes.running import cinga, eventually
+from tests.processes.running import cinga
+from tests.waiting import eventually
 
 
 @pytest.fixture(scope="module")

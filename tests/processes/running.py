@@ -5,25 +5,18 @@ import re
 import signal
 import subprocess
 import sys
-import time
 import urllib.error
 import urllib.request
 
 import psutil
+
+from tests.waiting import eventually
 
 CINGA = [sys.executable, "-m", "cinga"]
 
 
 def cinga(*arguments, **options):
     return subprocess.run([*CINGA, *map(str, arguments)], capture_output=True, text=True, timeout=180, **options)
-
-
-def eventually(condition, timeout_sec=90):
-    deadline = time.monotonic() + timeout_sec
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.1)
-    return result
 
 
 def alive(processes):

@@ -16,7 +16,8 @@ from pipeline.contracts.stages import SERVICE_NAMES
 from pipeline.ports import Message
 from services.ingest.parsing import MAX_BODY_BYTES
 from tests.core.bench import packet
-from tests.processes.running import CINGA, Running, alive, cinga, eventually
+from tests.processes.running import CINGA, Running, alive, cinga
+from tests.waiting import eventually
 
 OWN_CALIBRATION = """
 from pathlib import Path
