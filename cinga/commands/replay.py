@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from cinga.data_folder import locked
 from cinga.deployment import Deployment, reachable
 from cinga.options import check_record, record_option, with_deployment
 from cinga.settings import amend_settings, amended
@@ -19,6 +20,7 @@ from pipeline.config.versions import ConfigVersions
 from pipeline.errors import InputError, WorkError
 from services.ingest.parsing import ZoneOf
 from simulator.clocks import SkippingClock
+from simulator.destinations import Destination, InProcess, OverHttp
 from simulator.fleet.client import IngestClient
 from simulator.local import LocalPipeline
 from simulator.logs.layout import MapNeeded
@@ -26,7 +28,7 @@ from simulator.logs.mapfile import LogMap, load_map
 from simulator.logs.reader import open_source
 from simulator.logs.source import Source
 from simulator.recording import FileRecording
-from simulator.replay import Account, Destination, InProcess, OverHttp, replay
+from simulator.replay import Account, replay
 
 _SHOWN_REJECTS = 20
 _SHOWN_COLUMNS = 12
@@ -99,7 +101,7 @@ def _destination(
         if url and record:
             raise InputError("a running pipeline would do the work, so --record belongs on its command")
         if not url:
-            stack.enter_context(deployment.locked())
+            stack.enter_context(locked(deployment.data_dir))
         with reachable():
             db = stack.enter_context(closing(deployment.open_db(create=not url)))
         served = partial(is_served, deployment, db)

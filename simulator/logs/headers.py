@@ -17,6 +17,7 @@ _QUANTITIES = {
     "VRMS": "vrms urms v u voltage vrmsphn", "IRMS": "irms i a current", "P": "p powerp activepower",
     "Q": "q reactivepower", "S": "s powers apparentpower", "PF": "pf powerfactor powerfactorpf",
 }  # fmt: skip
+_SCALES = {"(?i:k(v|a|w|wh|va|var))": 1000, "M(?i:w|wh|va|var)": 1_000_000, "m(V|A|W|Wh|VA|var)": 0.001}
 _GUESSES = {
     **{
         quantity + phase: f"{prefix}_{suffix}"
@@ -60,8 +61,8 @@ def starter_map(cells: Sequence[str], below: Sequence[str], device_id: str) -> s
         name = guess_variable(cell)
         if name and name not in guessed:
             unit_follows = [header_key(header) for header in cells[position + 1 : position + 2]] in (["unit"], [""])
-            thousands = _in_thousands(" ".join([cell, *below[position : position + 1 + unit_follows]]))
-            guessed[name] = f"{{ column = {_quoted(cell)}, scale = 1000 }}" if thousands else _quoted(cell)
+            scale = scale_of(" ".join([cell, *below[position : position + 1 + unit_follows]]))
+            guessed[name] = f"{{ column = {_quoted(cell)}, scale = {scale} }}" if scale != 1 else _quoted(cell)
         elif cell and cell not in times and header_key(cell) != "device_id":
             others.append(f"# NAME = {_quoted(cell)}")
     return "\n".join([
@@ -79,8 +80,9 @@ def starter_map(cells: Sequence[str], below: Sequence[str], device_id: str) -> s
     ]) + "\n"  # fmt: skip
 
 
-def _in_thousands(text: str) -> bool:
-    return bool(re.search(r"\bk(v|a|w|wh|va|var)\b", text, re.IGNORECASE))
+def scale_of(text: str) -> float:
+    """From a unit that the text names to the one without a prefix."""
+    return next((scale for units, scale in _SCALES.items() if re.search(rf"\b({units})\b", text)), 1)
 
 
 def _quoted(text: str) -> str:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from typing import NamedTuple
 
 from pipeline.catalogue import VARIABLES
@@ -39,7 +41,8 @@ class Field(NamedTuple):
     required: bool = True  # else it may turn out to hold notes, and a cell that is no number is passed over
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Layout:
     header: Row
     device_position: int | None
     time_positions: list[int]
@@ -50,9 +53,17 @@ class Layout(NamedTuple):
         device = [] if self.device_position is None else [self.device_position]
         return {*device, *self.time_positions, *(field.position for field in self.fields)}
 
+    @cached_property
+    def reach(self) -> int:
+        """How many cells a row needs, to have all that are read."""
+        return max(self.positions) + 1
+
     @property
     def width(self) -> int:
         return max(position for position, cell in enumerate(self.header.cells) if cell) + 1
+
+    def time_text(self, row: Row) -> str:
+        return " ".join([row.cells[position] for position in self.time_positions])
 
 
 def read_header(header: Row, log_map: LogMap) -> Layout:

@@ -29,7 +29,7 @@ def read_moment(text: str, time_format: str | None, order: DateOrder) -> datetim
     """The result has a time zone only where the text has one."""
     try:
         if time_format == SPREADSHEET_DAYS:
-            return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
+            return _read_days(text)
         if time_format:
             moment = datetime.strptime(text, time_format)
             in_utc = "%Z" in time_format and not moment.tzinfo and ("UTC" in text or "GMT" in text)
@@ -42,9 +42,18 @@ def read_moment(text: str, time_format: str | None, order: DateOrder) -> datetim
 def _advice(text: str, time_format: str | None) -> str:
     if time_format:
         return f"in the map's time_format {time_format!r}"
-    if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+    if re.fullmatch(r"\d{5}([.,]\d+)?( .+)?", text):
         return f'in a usual spelling; if it counts days, set time_format = "{SPREADSHEET_DAYS}" in the map'
     return "in a usual spelling; set time_format in the map if it is one"
+
+
+def _read_days(text: str) -> datetime:
+    """A second column may hold the time of day, as a clock's or as a fraction of a day."""
+    days, _, clock = text.partition(" ")
+    if ":" in clock:
+        return _read_usual(f"{_read_days(days).date()} {clock}", "day first")
+    total = sum(float(part.replace(",", ".")) for part in (days, clock or "0"))
+    return _SPREADSHEET_EPOCH + timedelta(seconds=round(total * 86_400))
 
 
 def _read_usual(text: str, order: DateOrder) -> datetime:

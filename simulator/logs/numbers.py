@@ -31,6 +31,8 @@ def canonical(cell: str, mark: str) -> str | None:
         return cell.replace(mark, ".") if mark in cell else cell + "."
     if not cell.isascii():
         cell = cell.translate(_TYPOGRAPHY)
+    if cell.endswith("-"):  # as billing systems write a negative
+        cell = "-" + cell[:-1]
     match = _PATTERNS[mark].fullmatch(cell) if len(cell) <= _MAX_CHARS else None
     if match is None:
         return None

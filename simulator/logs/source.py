@@ -14,7 +14,7 @@ class BadRow(Exception):
 
 
 class Entry(NamedTuple):
-    """A row with neither a packet nor a problem holds no reading: it is empty, or repeats the header."""
+    """A row with neither a packet nor a problem holds no reading: it is empty, or part of a header."""
 
     line: int
     text: str  # as it came

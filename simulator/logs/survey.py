@@ -1,12 +1,14 @@
 """Settles how a log spells its numbers and times, before any of it is stored. It never guesses."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
 from typing import Generic, TypeVar
 
 from pipeline.errors import InputError
+from simulator.logs.body import Body
 from simulator.logs.layout import Layout
 from simulator.logs.mapfile import LogMap
 from simulator.logs.moments import DateOrder, read_moment
@@ -18,6 +20,7 @@ from simulator.logs.wallclock import instants_us
 Choice = TypeVar("Choice", bound=str)
 Sighting = tuple[int, str]  # a line and a cell
 
+SAMPLE_ROWS = 4_000  # an hour at a row a second, and a little more
 _YEAR_FIRST = re.compile(r"\d{4}")  # or Unix time
 _DATE_ALONE = re.compile(r"\w+[-/., ]+\w+[-/., ]+\d+")
 _CLOCK = re.compile(r"\d\d?:\d\d")
@@ -50,31 +53,30 @@ class Question(Generic[Choice]):
 
 
 class Survey:
-    def __init__(self, log_map: LogMap, separator: str) -> None:
+    def __init__(self, body: Body, log_map: LogMap) -> None:
+        """Reads a sample, and on from there while a spelling is open."""
         self._map = log_map
-        self._separator = separator
+        self._separator = body.separator
         self._marks = Question((".", ","))
         self._orders = Question(_ORDERS)
+        self._widths = Counter[int]()
+        for count, (row, layout) in enumerate(body.whole_rows()):
+            # The sample is read on after the first evidence, to notice a file that mixes spellings.
+            order_is_open = not log_map.time_format and (count < SAMPLE_ROWS or not self._orders.evidence)
+            mark_is_open = not log_map.decimal and (count < SAMPLE_ROWS or not self._marks.evidence)
+            if count >= SAMPLE_ROWS and not order_is_open and not mark_is_open:
+                break
+            self._widths[len(row.cells)] += 1
+            if order_is_open:
+                if count == 0:
+                    _check_time_of_day(row, layout)
+                self._see_time(row.line, layout.time_text(row))
+            if mark_is_open:
+                for each in layout.fields:
+                    self._see_number(row.line, row.cells[each.position])
 
-    @property
-    def settled(self) -> bool:
-        """Whether later rows could change nothing but be bad rows."""
-        return bool((self._map.decimal or self._marks.evidence) and (self._map.time_format or self._orders.evidence))
-
-    def see(self, line: int, time_text: str, numbers: list[str], *, thorough: bool) -> None:
-        """A thorough look goes on after the first evidence, and so notices a file that mixes spellings."""
-        if not self._map.time_format and not _YEAR_FIRST.match(time_text) and (thorough or not self._orders.evidence):
-            day_first, month_first = (_moment(time_text, order) for order in _ORDERS)
-            self._orders.see(line, time_text, day_first, month_first)
-        if not self._map.decimal and (thorough or not self._marks.evidence):
-            for cell in numbers:
-                if ("," in cell or "." in cell) and cell not in self._map.missing:
-                    self._see_number(line, cell)
-
-    def _see_number(self, line: int, cell: str) -> None:
-        # Where commas part the cells, nobody writes a thousand as 1.000.
-        by_comma = None if self._separator == "," and "," not in cell else canonical(cell, ",")
-        self._marks.see(line, cell, canonical(cell, "."), by_comma)
+    def usual_width(self) -> int:
+        return max(self._widths, key=lambda width: (self._widths[width], width), default=0)
 
     def decimal_mark(self) -> str:
         return self._map.decimal or self._marks.answer(
@@ -83,6 +85,16 @@ class Survey:
 
     def date_order(self) -> DateOrder:
         return self._orders.answer(_date_advice)
+
+    def _see_time(self, line: int, text: str) -> None:
+        if not _YEAR_FIRST.match(text):
+            self._orders.see(line, text, *(_moment(text, order) for order in _ORDERS))
+
+    def _see_number(self, line: int, cell: str) -> None:
+        if ("," in cell or "." in cell) and cell not in self._map.missing:
+            # Where commas part the cells, nobody writes a thousand as 1.000.
+            by_comma = None if self._separator == "," and "," not in cell else canonical(cell, ",")
+            self._marks.see(line, cell, canonical(cell, "."), by_comma)
 
 
 def _moment(text: str, order: DateOrder) -> datetime | None:
@@ -118,9 +130,9 @@ def check_start(line: int, moments: list[datetime], zone: tzinfo) -> None:
         )
 
 
-def check_time_of_day(row: Row, layout: Layout, time_text: str) -> None:
+def _check_time_of_day(row: Row, layout: Layout) -> None:
     """With the clock in a column of its own that is not read, every row of a day would fall on its midnight."""
-    if _DATE_ALONE.fullmatch(time_text):
+    if _DATE_ALONE.fullmatch(time_text := layout.time_text(row)):
         for position, (header, cell) in enumerate(zip(layout.header.cells, row.cells, strict=False)):
             if position not in layout.positions and _CLOCK.match(cell):
                 raise InputError(

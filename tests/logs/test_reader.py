@@ -68,6 +68,41 @@ def test_joined_logs_may_order_their_columns_differently(tmp_path):
     assert packets(tmp_path, log) == [PACKET, PACKET]
 
 
+def test_a_row_of_units_holds_no_reading_but_only_below_a_header(tmp_path):
+    units = ",UTC,[V]\n"
+    assert packets(tmp_path, (HEADER + units + GOOD) * 2) == [PACKET, PACKET]
+    assert list(problems(tmp_path, HEADER + GOOD + units)) == [3]
+
+
+@pytest.mark.parametrize(
+    ("unit", "scale", "watts"),
+    [("kW", 1000, 1500), ("KW", 1000, 1500), ("MW", 1_000_000, 1.5e6), ("mW", 0.001, 0.0015)],
+)
+def test_a_unit_with_a_prefix_is_never_read_as_watts(tmp_path, unit, scale, watts):
+    log = f"device_id,device_time,P_TOT\n,,{unit}\nA,2024-01-01 00:00,1.5\n"
+    with pytest.raises(InputError, match=f"line 2: P_TOT is in '{unit}'.*scale = {scale}$"):
+        open_log(tmp_path, log)
+    scaled = f'columns.P_TOT = {{ column = "P_TOT", scale = {scale} }}'
+    assert packets(tmp_path, log, scaled)[0]["measurements"] == {"P_TOT": watts}
+    log = f"device_id,device_time,P total ({unit})\nA,2024-01-01 00:00,1.5\n"
+    with pytest.raises(MapNeeded) as needed:
+        open_log(tmp_path, log)
+    assert packets(tmp_path, log, needed.value.starter)[0]["measurements"] == {"P_TOT": watts}
+
+
+@pytest.mark.parametrize("clock", ["18:00:00", "6:00 PM", "0,75"])
+def test_a_spreadsheets_day_number_may_have_its_clock_beside_it(tmp_path, clock):
+    log = f"device_id;Date;Time;FQ\nA;45292;{clock};50\n"
+    with pytest.raises(InputError, match='time_format = "spreadsheet"'):
+        open_log(tmp_path, log)
+    assert packets(tmp_path, log, 'time_format = "spreadsheet"')[0]["device_time"] == "2024-01-01T18:00:00Z"
+
+
+def test_a_minus_may_follow_its_number(tmp_path):
+    log = "device_id;device_time;P_TOT\nA;2024-01-01 00:00;1.234,5-\n"
+    assert packets(tmp_path, log)[0]["measurements"] == {"P_TOT": -1234.5}
+
+
 def test_a_quoted_cell_may_span_lines(tmp_path):
     log = f'{HEADER[:-1]},"the\nnote"\n{GOOD[:-1]},"one\ntwo"\nA,soon,1,\n'
     assert list(problems(tmp_path, log)) == [5]
@@ -79,6 +114,8 @@ def test_a_quoted_cell_may_span_lines(tmp_path):
         ("A,2024-01-01 00:01,about 230", "VRMS_R: 'about 230' is not a number"),
         ("A,2024-01-01 00:01,1e999", "too large"),
         ("A,2024-01-01 00:01,2_30", "not a number"),
+        ("A,2024-01-01 00:01,-230-", "not a number"),
+        ("3.56938E+14,2024-01-01 00:01,230", "rounded by a spreadsheet"),
         ("A,2024-01-01 00:01,230,5", "4 cells"),
         ("A,2024-01-01 00:0", "2 cells"),
         ('A,2024-01-01 00:01,"23', "1 cells"),

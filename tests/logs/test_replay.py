@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from cinga.deployment import Deployment
+from simulator.destinations import InProcess
 from simulator.local import LocalPipeline
-from simulator.replay import InProcess
 from tests.export.commands import Folder
 
 START = datetime(2024, 1, 10, 10, tzinfo=UTC)
