@@ -11,8 +11,8 @@ from confluent_kafka.admin import AdminClient
 from infra.server import HOST, InfraError, Server, program
 
 VERSION = "4.1.1"
-SASL_USER, SASL_PASSWORD = "cinga", "loopback-only"
 
+_USER, _PASSWORD, _MECHANISM = "cinga", "loopback-only", "SCRAM-SHA-512"
 _CLUSTER_ID = "Y2luZ2EtbG9vcGJhY2stMQ"
 # On two cores, the optimising compiler and a parallel collector would take more from the pipeline than they give.
 _JVM_FLAGS = ["-Xms512m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
@@ -51,15 +51,26 @@ class KafkaServer(Server):
         return f"{HOST}:{self.port()}"
 
     @property
-    def sasl_address(self) -> str:
-        """The same broker, behind SASL/PLAIN."""
-        return f"{HOST}:{self.port('sasl')}"
+    def tls_address(self) -> str:
+        """The same broker, for a client with `tls_options`."""
+        return f"{HOST}:{self.port('tls')}"
+
+    @property
+    def tls_options(self) -> dict[str, str]:
+        return {
+            "security.protocol": "SASL_SSL",
+            "ssl.ca.location": str(self.authority),
+            "sasl.mechanism": _MECHANISM,
+            "sasl.username": _USER,
+            "sasl.password": _PASSWORD,
+        }
 
     def command(self) -> list[str]:
         settings = self.folder / "server.properties"
         settings.write_text("".join(f"{name}={value}\n" for name, value in self._settings().items()))
         if not self.data.exists():
-            self.set_up([*java(), "kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", str(settings)])
+            login = f"--add-scram={_MECHANISM}=[name={_USER},password={_PASSWORD}]"
+            self.set_up([*java(), "kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", settings, login])
         return [*java(), "kafka.Kafka", str(settings)]
 
     def answers(self) -> bool:
@@ -70,7 +81,7 @@ class KafkaServer(Server):
 
     def _settings(self) -> dict[str, object]:
         controller = f"{HOST}:{self.port('controller')}"
-        clients = f"PLAINTEXT://{self.address},SASL_PLAINTEXT://{self.sasl_address}"
+        clients = f"PLAINTEXT://{self.address},SASL_SSL://{self.tls_address}"
         return {
             "process.roles": "broker,controller",
             "node.id": 1,
@@ -78,11 +89,13 @@ class KafkaServer(Server):
             "controller.listener.names": "CONTROLLER",
             "listeners": f"{clients},CONTROLLER://{controller}",
             "advertised.listeners": clients,
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
-            "sasl.enabled.mechanisms": "PLAIN",
-            "listener.name.sasl_plaintext.plain.sasl.jaas.config": (
-                f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{SASL_USER}="{SASL_PASSWORD}";'
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
+            "sasl.enabled.mechanisms": _MECHANISM,
+            f"listener.name.sasl_ssl.{_MECHANISM.lower()}.sasl.jaas.config": (
+                "org.apache.kafka.common.security.scram.ScramLoginModule required;"
             ),
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": self.certificate(),
             "log.dirs": self.data,
             "log.retention.bytes": 256 << 20,
             "log.segment.bytes": 64 << 20,

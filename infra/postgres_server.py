@@ -36,8 +36,12 @@ class PostgresServer(Server):
     def address(self) -> str:
         return self.url("postgres")
 
-    def url(self, database: str) -> str:
-        return f"postgresql://{_USER}:{self._password_file().read_text()}@{HOST}:{self.port()}/{database}"
+    def url(self, database: str, *, tls: bool = False) -> str:
+        """One port serves both ways, and libpq would choose TLS unless told not to."""
+        mode = f"verify-full&sslrootcert={self.authority}" if tls else "disable"
+        return (
+            f"postgresql://{_USER}:{self._password_file().read_text()}@{HOST}:{self.port()}/{database}?sslmode={mode}"
+        )
 
     def fresh_database(self, name: str) -> str:
         """The URL of an empty database, in place of any with this name."""
@@ -62,10 +66,11 @@ class PostgresServer(Server):
                 for path in (self.folder, password_file):
                     shutil.chown(path, account["user"], account["group"])
             login = ["-U", _USER, "--auth=scram-sha-256", f"--pwfile={password_file}"]
-            self.set_up([initdb, "-D", str(self.data), *login, "--encoding=UTF8", "--locale=C", "--no-sync"])
+            self.set_up([initdb, "-D", self.data, *login, "--encoding=UTF8", "--locale=C", "--no-sync"])
         # It is stopped by now, but a killed server that nobody has reaped would still pass for the owner of this file.
         (self.data / "postmaster.pid").unlink(missing_ok=True)
-        settings = [f"--{name}={value}" for name, value in _SETTINGS.items()]
+        tls = {"ssl": "on", "ssl_cert_file": self.certificate(), "ssl_key_file": self.certificate()}
+        settings = [f"--{name}={value}" for name, value in (_SETTINGS | tls).items()]
         return [_program("postgres"), "-D", str(self.data), "-p", str(self.port()), *settings]
 
     def answers(self) -> bool:

@@ -13,11 +13,17 @@ class RedisServer(Server):
     def address(self) -> str:
         return f"redis://{HOST}:{self.port()}/0"
 
+    @property
+    def tls_address(self) -> str:
+        return f"rediss://{HOST}:{self.port('tls')}/0?ssl_ca_certs={self.authority}"
+
     def command(self) -> list[str]:
+        executable, certificate = program("redis-server", "redis-server"), str(self.certificate())
         self.data.mkdir(exist_ok=True)
-        listening = ["--bind", HOST, "--port", str(self.port())]
+        listening = ["--bind", HOST, "--port", str(self.port()), "--tls-port", str(self.port("tls"))]
+        tls = ["--tls-cert-file", certificate, "--tls-key-file", certificate, "--tls-auth-clients", "no"]
         saving = ["--dir", str(self.data), "--save", "", "--shutdown-on-sigterm", "save"]
-        return [program("redis-server", "redis-server"), *listening, *saving]
+        return [executable, *listening, *tls, *saving]
 
     def answers(self) -> bool:
         try:

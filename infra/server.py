@@ -1,4 +1,4 @@
-"""What the three servers share: a folder, a port that lasts, and a process that outlives its starter."""
+"""What the three servers share: a folder, ports that last, a certificate, and a process that outlives its starter."""
 
 import os
 import shutil
@@ -19,6 +19,7 @@ HOST = "127.0.0.1"
 _START_SEC = 120.0
 _STOP_SEC = 30.0
 _POLL_SEC = 0.05
+_NEW_CERTIFICATE = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-days", "3650"]
 
 
 class InfraError(Exception):
@@ -39,6 +40,7 @@ class Server(ABC):
     def __init__(self, root: Path) -> None:
         self.folder = root / self.name
         self.data = self.folder / "data"
+        self.authority = self.folder / "ca.pem"  # what a client must trust for TLS
         self._log = self.folder / "log"
         self._pid = self.folder / "pid"
 
@@ -76,6 +78,19 @@ class Server(ABC):
             with socket.create_server((HOST, 0)) as probe:
                 path.write_text(str(probe.getsockname()[1]))
         return int(path.read_text())
+
+    def certificate(self) -> Path:
+        """The file of the server's key and certificate, signed by an authority that is made for this alone."""
+        path, authority_key = self.folder / "server.pem", self.folder / "ca.key"
+        if not path.exists():
+            new = [program("openssl", "openssl"), *_NEW_CERTIFICATE]
+            naming = ["-subj", f"/CN=Throwaway CA of {self.name}", "-addext", "keyUsage=critical,keyCertSign"]
+            self.set_up([*new, *naming, "-keyout", authority_key, "-out", self.authority])
+            naming = ["-subj", f"/CN={self.name}", "-addext", f"subjectAltName=IP:{HOST}"]
+            signing = ["-CA", self.authority, "-CAkey", authority_key, "-addext", "basicConstraints=CA:FALSE"]
+            self.set_up([*new, *naming, *signing, "-keyout", path, "-out", path])
+            authority_key.unlink()
+        return path
 
     def process(self) -> psutil.Process | None:
         with suppress(FileNotFoundError, psutil.NoSuchProcess):
@@ -122,12 +137,12 @@ class Server(ABC):
         shutil.rmtree(self.data, ignore_errors=True)
         self.start()
 
-    def set_up(self, command: Sequence[str]) -> None:
+    def set_up(self, command: Sequence[str | Path]) -> None:
         if self._spawn(command).wait():
             shutil.rmtree(self.data, ignore_errors=True)
             raise InfraError(f"{self.name} could not be set up: see {self._log}")
 
-    def _spawn(self, command: Sequence[str]) -> psutil.Popen:
+    def _spawn(self, command: Sequence[str | Path]) -> psutil.Popen:
         with self._log.open("ab") as log:
             return psutil.Popen(
                 command,

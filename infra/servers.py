@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import os
+import shlex
 import shutil
 import sys
 import tempfile
@@ -43,7 +44,8 @@ class Servers:
             for started in [pool.submit(server.start) for server in self.all]:
                 started.result()
         self.env_file.touch(0o600)
-        self.env_file.write_text("".join(f"export {name}={value}\n" for name, value in self.environment().items()))
+        exports = (f"export {name}={shlex.quote(value)}\n" for name, value in self.environment().items())
+        self.env_file.write_text("".join(exports))
 
     def down(self) -> None:
         """Stop the servers, and delete their data."""

@@ -72,9 +72,13 @@ class RedisBuffers:
                 socket_connect_timeout=_TIMEOUT_SEC,
                 retry=Retry(NoBackoff(), 0),
             )
-        except ValueError:
+            self._client.connection_pool.make_connection()  # it checks the options' names, and does not connect
+        except (TypeError, ValueError):
             # The error may quote a part of the password.
-            raise InputError("the Redis URL must look like redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]") from None
+            raise InputError(
+                "the Redis URL must look like redis[s]://[[USER]:PASSWORD@]HOST[:PORT][/DB], "
+                "with only redis-py's options after a ?, and those for TLS only with rediss://"
+            ) from None
 
     def read(self, device_ids: Sequence[str]) -> list[Slot]:
         if not device_ids:

@@ -212,7 +212,7 @@ def _parse(url: str) -> dict[str, Any]:
             return settings
     raise InputError(
         "the database URL must look like postgresql://USER[:PASSWORD]@HOST[:PORT]/NAME, "
-        "with the password's special characters percent-encoded"
+        "with the password's special characters percent-encoded, and only libpq's options after a ?"
     )
 
 

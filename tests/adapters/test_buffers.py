@@ -10,14 +10,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from infra.redis_server import RedisServer
-from pipeline.buffers.memory import MemoryBuffers
+from pipeline.buffers.memory import EMPTY, MemoryBuffers
 from pipeline.buffers.redis import RedisBuffers
 from pipeline.errors import InputError, Outage
 from pipeline.ports import Slot, Swap
 from tests.adapters.servers import Embedded, running, unique
 from tests.waiting import eventually
 
-EMPTY = Slot(None, None)
 HELD = Slot(b"run-1", b'{"state_version": 1}')
 NEXT = Slot(b"run-1", b'{"state_version": 2}')
 
@@ -148,9 +147,9 @@ def test_a_killed_server_is_an_outage_until_it_is_back(server, store):
 
 
 @real_redis
-@pytest.mark.parametrize(("setting", "value"), [("maxmemory", 1), ("min-replicas-to-write", 1)])
-def test_a_server_that_takes_no_writes_is_an_outage(store, client, setting, value):
-    client.config_set(setting, value)
+@pytest.mark.parametrize("setting", ["maxmemory", "min-replicas-to-write"])
+def test_a_server_that_takes_no_writes_is_an_outage(store, client, setting):
+    client.config_set(setting, 1)
     try:
         with pytest.raises(Outage):
             store.swap([Swap("a", EMPTY, HELD)])
@@ -171,7 +170,17 @@ def test_a_password_is_used_and_never_shown(server, client):
         client.config_set("requirepass", "")
 
 
-@pytest.mark.parametrize("url", ["host:6379", "redis://:hunter2/x@host", "redis://:2/hunter2@host", "redis://host/x"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "host:6379",
+        "redis://:hunter2/x@host",
+        "redis://:2/hunter2@host",
+        "redis://host/x",
+        "redis://:hunter2@host?ssl_ca_certs=ca.pem",
+        "rediss://:hunter2@host?ssl_ca_cert=ca.pem",
+    ],
+)
 def test_a_bad_url_is_refused_without_being_quoted(url):
     with pytest.raises(InputError, match="must look like") as refusal:
         RedisBuffers(url)

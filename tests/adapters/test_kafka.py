@@ -1,4 +1,4 @@
-"""What only a bus with a broker does: outages, topics, logins, and agreement with Kafka's own client."""
+"""What only a bus with a broker does: outages, topics, options, and agreement with Kafka's own client."""
 
 import socket
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from infra.kafka_server import SASL_PASSWORD, SASL_USER, java
+from infra.kafka_server import java
 from pipeline.bus import kafka_consumer
 from pipeline.bus.kafka import KafkaBus
 from pipeline.bus.partitioner import partition_of
@@ -157,23 +157,6 @@ def test_unequal_partition_counts_are_refused_by_name():
     bus.prepare([large], 3)
     with pytest.raises(InputError, match=f"{small} has 2, {large} has 3"):
         bus.prepare([small, large], 2)
-
-
-@real
-def test_sasl_admits_the_right_password_only():
-    address = real_servers().kafka.sasl_address
-    login = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN", "sasl.username": SASL_USER}
-    message = Message(unique("topic"), b"device", b"value")
-    bus = KafkaBus(address, options={**login, "sasl.password": SASL_PASSWORD})
-    bus.prepare([message.topic], 2)
-    bus.publish([message])
-    consumer = bus.consumer(unique("group"), [message.topic])
-    assert take(consumer, 1) == [message]
-    consumer.close()
-
-    with pytest.raises(InputError, match="Authentication failed") as refusal:
-        KafkaBus(address, options={**login, "sasl.password": "hunter2"}).prepare([message.topic], 2)
-    assert "hunter2" not in str(refusal.value)
 
 
 @real
