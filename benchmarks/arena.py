@@ -13,7 +13,7 @@ from confluent_kafka.admin import AdminClient
 from benchmarks.report import await_true, progress
 from benchmarks.usage import Processes
 from cinga.deployment import Deployment
-from cinga.runtime.pipeline import RunOptions, check_servers
+from cinga.runtime.pipeline import RunOptions
 from infra.servers import Servers
 from pipeline.contracts.stages import TOPICS
 from pipeline.errors import Outage
@@ -37,7 +37,7 @@ class Arena:
         self._deployment = Deployment(
             self.folder / "data", None, servers.kafka.address, servers.redis.address, database
         )
-        check_servers(self._deployment, PARTITIONS)
+        self._deployment.check_servers(PARTITIONS)
         with redis.Redis.from_url(servers.redis.address) as client:
             client.flushall()
         self._events_before = self._log_ends()

@@ -15,7 +15,8 @@ import psutil
 from benchmarks.report import BenchmarkError, await_true
 from benchmarks.usage import Processes, Spent, Stopwatch
 from benchmarks.workload import Workload
-from cinga.deployment import Deployment, Running
+from cinga.data_folder import Running
+from cinga.deployment import Deployment
 from pipeline.config.versions import register
 from pipeline.ledger.tally import Tally, read_tally
 from pipeline.ports import Database

@@ -22,7 +22,8 @@ import click
 import orjson
 import psutil
 
-from cinga.deployment import Deployment, Running
+from cinga.data_folder import Running
+from cinga.deployment import Deployment
 from cinga.live_scenario.devices import Devices
 from cinga.runtime.logs import crashes_in
 from pipeline.config.versions import register

@@ -3,19 +3,16 @@
 The heavy clients are imported where they are used, so that `cinga status` stays quick.
 """
 
-import fcntl
-import os
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import orjson
-
+from cinga.data_folder import Running, announced
 from cinga.secrets import redact
+from pipeline.contracts.stages import TOPICS
 from pipeline.errors import InputError, Outage
 from pipeline.ports import Database, Ports
 from pipeline.times import SystemClock
@@ -26,22 +23,6 @@ if TYPE_CHECKING:
     from pipeline.config.file import Config
 
 _SQLITE_SCHEME = "sqlite:///"
-_LOCK_TRIES = 20  # another command may hold the lock for an instant, to see whether it is free
-
-
-@dataclass
-class Running:
-    """What `cinga run` tells the other commands, in a file that only its user can read."""
-
-    ingest_url: str
-    console_url: str
-    kafka: str
-    redis: str
-    db: str | None
-    embedded_kafka: bool
-    embedded_redis: bool
-    token: str | None
-    pids: dict[str, list[int]] = field(default_factory=dict)  # the services, and the processes beside them
 
 
 @dataclass(frozen=True)
@@ -66,42 +47,9 @@ class Deployment:
             return self.data_dir / "cinga.db"
         return Path(self.db.removeprefix(_SQLITE_SCHEME)) if self.db.startswith(_SQLITE_SCHEME) else None
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Create the data folder and have it to ourselves. The lock ends with the process, however that ends."""
-        try:
-            self.data_dir.mkdir(parents=True, exist_ok=True)
-            lock = (self.data_dir / "lock").open("a")
-        except OSError as error:
-            raise InputError(f"cannot use {self.data_dir} as the data folder: {error.strerror}") from None
-        with lock:
-            for _ in range(_LOCK_TRIES):
-                if _try_lock(lock.fileno(), fcntl.LOCK_EX):
-                    break
-                time.sleep(0.02)
-            else:
-                raise InputError(f"the data folder {self.data_dir} is in use: stop that cinga, or pass --data-dir")
-            self._run_file.unlink(missing_ok=True)
-            try:
-                yield
-            finally:
-                self._run_file.unlink(missing_ok=True)
-
-    def announce(self, running: Running) -> None:
-        draft = self._run_file.with_suffix(".tmp")
-        with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(orjson.dumps(running))
-        draft.replace(self._run_file)
-
     def running(self) -> Running | None:
         """The pipeline that `cinga run` is running on this data folder, if there is one."""
-        try:
-            with (self.data_dir / "lock").open() as lock:
-                if _try_lock(lock.fileno(), fcntl.LOCK_SH):
-                    return None
-            return Running(**orjson.loads(self._run_file.read_bytes()))
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        return announced(self.data_dir)
 
     def attached(self) -> "Deployment":
         """With the running pipeline's servers, wherever no option names another."""
@@ -150,17 +98,11 @@ class Deployment:
     def open_ports(self) -> Ports:
         return Ports(self.open_bus(), self.open_buffers(), self.open_db(), SystemClock())
 
-    @property
-    def _run_file(self) -> Path:
-        return self.data_dir / "run.json"
-
-
-def _try_lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    def check_servers(self, partitions: int) -> None:
+        """Fail now, with one line, if Redis or Kafka cannot be used; and create the topics."""
+        with closing(self.open_buffers()) as buffers, closing(self.open_bus()) as bus:
+            buffers.ping()
+            bus.prepare(TOPICS, partitions)
 
 
 @contextmanager

@@ -8,27 +8,17 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 
 from pipeline.errors import InputError
 
 _HOST = "127.0.0.1"
 
 
-def serve_broker(port: int = 0) -> None:
-    from cinga.embedded_broker import broker_on
-
-    _serve(broker_on, port)
-
-
-def serve_redis(port: int = 0) -> None:
-    from cinga.embedded_redis import redis_on
-
-    _serve(redis_on, port)
-
-
-def _serve(server_on: Callable[[socket.socket], AbstractContextManager[None]], port: int) -> None:
+def _serve(server: str, port: int) -> None:
+    if server == "broker":
+        from cinga.embedded_broker import broker_on as server_on
+    else:
+        from cinga.embedded_redis import redis_on as server_on
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the services need us to the end
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # there is nothing to save, and a handler would wait for the read
     try:
@@ -42,12 +32,11 @@ def _serve(server_on: Callable[[socket.socket], AbstractContextManager[None]], p
 
 
 if __name__ == "__main__":
-    servers = {"broker": serve_broker, "redis": serve_redis}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("server", choices=servers)
+    parser.add_argument("server", choices=["broker", "redis"])
     parser.add_argument("--port", type=int, default=0)
     arguments = parser.parse_args()
     try:
-        servers[arguments.server](arguments.port)
+        _serve(arguments.server, arguments.port)
     except InputError as error:
         parser.exit(2, f"{error}\n")

@@ -1,12 +1,13 @@
 """For commands that return when their work is done: a running pipeline does it, or else they do."""
 
-import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 
+from cinga.data_folder import locked
 from cinga.deployment import Deployment
 from cinga.heartbeats import live_heartbeats
-from pipeline.errors import Outage, WorkError
+from cinga.waiting import poll
+from pipeline.errors import WorkError
 from pipeline.ledger.requeue import unfinished_streams
 from pipeline.ports import Database
 from pipeline.times import SystemClock
@@ -28,14 +29,16 @@ def is_served(deployment: Deployment, db: Database) -> bool:
 
 def wait_for(deployment: Deployment, db: Database, stream_ids: Collection[int]) -> None:
     """Until the running pipeline has brought each of these readings to an end."""
-    while True:
-        with suppress(Outage):
-            with db.read() as tx:
-                if unfinished_streams(tx).isdisjoint(stream_ids):
-                    return
-            if not is_served(deployment, db):
-                raise WorkError("the pipeline stopped first; what is queued is stored, and the next run takes it up")
-        time.sleep(_POLL_SEC)
+
+    def have_ended() -> bool:
+        with db.read() as tx:
+            if unfinished_streams(tx).isdisjoint(stream_ids):
+                return True
+        if not is_served(deployment, db):
+            raise WorkError("the pipeline stopped first; what is queued is stored, and the next run takes it up")
+        return False
+
+    poll(have_ended, every_sec=_POLL_SEC)
 
 
 @contextmanager
@@ -44,7 +47,7 @@ def finishing(deployment: Deployment, db: Database) -> Iterator[Finish]:
     if is_served(deployment, db):
         yield lambda stream_ids: wait_for(deployment, db, stream_ids)
         return
-    with deployment.locked(), closing(LocalPipeline(db, deployment.config, SkippingClock())) as pipeline:
+    with locked(deployment.data_dir), closing(LocalPipeline(db, deployment.config, SkippingClock())) as pipeline:
 
         def drain(_: Collection[int]) -> None:
             with pipeline.one_commit():

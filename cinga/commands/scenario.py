@@ -8,6 +8,7 @@ from typing import Any
 import click
 import orjson
 
+from cinga.data_folder import locked
 from cinga.deployment import Deployment
 from cinga.options import FILE, outside_faults_option, record_option, server_options, writing
 from cinga.report import html_report
@@ -117,7 +118,7 @@ def _run_virtually(scenario: Scenario, folder: Path) -> Result:
     from simulator.world.play import played
 
     deployment = Deployment(folder)
-    with deployment.locked():
+    with locked(deployment.data_dir):
         prepare_folder(folder, scenario)
         with played(scenario, deployment.sqlite_path) as evidence, (folder / RECORDING).open("wb") as file:
             file.writelines(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE) for line in evidence.lines)

@@ -10,7 +10,6 @@ from cinga.options import listen_options, partitions_option, stage_option, with_
 from cinga.runtime.host import Host
 from cinga.runtime.listening import listen
 from cinga.runtime.logs import log_as
-from cinga.runtime.pipeline import check_servers
 from cinga.runtime.signals import stop_on_signals
 from cinga.settings import apply_settings
 from pipeline.contracts.stages import SERVICE_NAMES
@@ -35,7 +34,7 @@ def command(
     config, stages = deployment.config, [load_stand_in(path) for path in stand_ins]
     listener = listen(host, port, "--port", token) if name == "ingest" else None
     with reachable():
-        check_servers(deployment, partitions)
+        deployment.check_servers(partitions)
         with closing(deployment.open_db(create=True)) as db:
             if name == "ingest":
                 apply_settings(deployment, db)

@@ -8,7 +8,8 @@ import click
 import orjson
 
 from cinga.counts import counts_line, counts_of
-from cinga.deployment import Deployment, Running
+from cinga.data_folder import Running
+from cinga.deployment import Deployment
 from cinga.heartbeats import Heartbeat, live_heartbeats
 from cinga.options import with_deployment
 from pipeline.contracts.stages import SERVICE_NAMES

@@ -3,6 +3,7 @@
 from typing import Any
 
 from cinga import tables
+from pipeline.config.metering import normal_device_id
 from pipeline.errors import InputError
 from pipeline.ports import Transaction
 from pipeline.times import SECOND_US, parse_time
@@ -18,7 +19,7 @@ _ALARM_COLUMNS = ("device_time_us", "stream_id", "rule", "event_type", "variable
 
 def find_devices(tx: Transaction, text: str) -> dict[str, Any]:
     """The devices whose id contains the text, once a reading of theirs has reached the window stage."""
-    wanted = text.strip().upper()
+    wanted = normal_device_id(text)
     # Both databases have `replace`, and it gives no character a meaning, as LIKE would.
     matching = "FROM window_devices WHERE ? = '' OR replace(device_id, ?, '') <> device_id"
     [(count,)] = tx.query(f"SELECT count(*) {matching}", wanted, wanted)

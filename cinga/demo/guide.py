@@ -1,8 +1,6 @@
 """The tour's voice, and its eyes on the running pipeline."""
 
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -16,14 +14,14 @@ from cinga.journey.history import Journey, read_journey
 from cinga.journey.snapshots import Snapshot
 from cinga.journey.waits import Waits
 from cinga.runtime.pipeline import ProcessPipeline
-from pipeline.errors import Outage, WorkError
+from cinga.waiting import poll
+from pipeline.errors import WorkError
 from pipeline.ledger.requeue import redrive
 from pipeline.ports import BufferStore
 
 T = TypeVar("T")
 
 _PATIENCE_SEC = 60
-_POLL_SEC = 0.05
 
 
 @dataclass
@@ -51,12 +49,8 @@ class Guide:
         self.say(f"In the console: {self.pipeline.running.console_url}/#journey?id={stream_id}", "dim")
 
     def wait_for(self, what: str, look: Callable[[], T | None]) -> T:
-        deadline = time.monotonic() + _PATIENCE_SEC
-        while time.monotonic() < deadline:
-            with suppress(Outage):
-                if found := look():
-                    return found
-            time.sleep(_POLL_SEC)
+        if found := poll(look, _PATIENCE_SEC):
+            return found
         raise WorkError(f"the tour waited {_PATIENCE_SEC} s in vain for {what}")
 
     def follow(self, stream_id: int, until: str, holds: Callable[[Journey], object]) -> Journey:

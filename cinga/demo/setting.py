@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from cinga.data_folder import locked
 from cinga.deployment import Deployment
 from cinga.settings import apply_settings
 from pipeline.config.file import parse_config
@@ -28,7 +29,7 @@ def prepare(data_dir: Path) -> tuple[Deployment, int]:
     now_us = clock.now_us()
     sag = MeterFault("sag", 0, now_us - 7 * _HOUR_US, now_us - 7 * _HOUR_US + 10 * _STEP_US)  # so that an alarm shows
     fleet = Fleet(DEVICES, SEED, faults=[sag])
-    with deployment.locked(), closing(deployment.open_db(create=True)) as db:
+    with locked(deployment.data_dir), closing(deployment.open_db(create=True)) as db:
         assert isinstance(db, SqliteDatabase)
         apply_settings(deployment, db, fleet.settings())
         stored = ConfigVersions(db).newest()  # a folder that has been used keeps its settings

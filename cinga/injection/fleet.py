@@ -56,7 +56,7 @@ class FaultyFleet(Fleet):
                 if isinstance(fault, MeterTrouble):
                     self._trouble(device, injection.id, fault, turn_us)
         for garbage in sending.garbage:
-            self._post(garbage % (device_id.encode(), format_time(sending.time_us).encode()))
+            self._post(garbage)
         [packet] = super().packets(turn_us, [device])
         packet["device_time"] = format_time(sending.time_us)
         self._put_off += [(at_us, struck_by, packet) for at_us in times_us if at_us > turn_us]

@@ -1,12 +1,12 @@
 """Starts, lists and heals the faults of the pipeline that runs on a data folder."""
 
-import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Any
 
 from cinga.deployment import Deployment
 from cinga.injection.board import Board, Injection, State
+from cinga.waiting import poll
 from pipeline.errors import InputError, WorkError
 from simulator.faults.acts import Act, ServerOutage
 from simulator.faults.base import MAX_SEC, Fault
@@ -16,7 +16,6 @@ from simulator.fleet.ids import device_id_of
 
 MAX_ACTIVE = 100
 
-_POLL_SEC = 0.02
 _OPTIONS = {"redis": "--redis", "kafka": "--kafka", "database": "--db"}
 
 
@@ -67,10 +66,9 @@ class Injector:
             return board.look()
 
     def _await(self, condition: Callable[[State], bool]) -> None:
-        while not condition(self._look()):
-            if not self._deployment.running():
-                raise WorkError("the pipeline stopped first, and its faults ended with it")
-            time.sleep(_POLL_SEC)
+        poll(lambda: condition(self._look()) or not self._deployment.running())
+        if not condition(self._look()):
+            raise WorkError("the pipeline stopped first, and its faults ended with it")
 
     def _require_running(self) -> None:
         if not self._deployment.running():

@@ -11,7 +11,7 @@ from cinga.injection.board import Board, Injection
 from pipeline.times import SECOND_US, SystemClock, seconds_to_us
 from simulator.faults.base import Aimed, Firing
 from simulator.faults.runtime import AimedT
-from simulator.faults.traps import StageTrap
+from simulator.faults.traps.stages import StageTrap
 
 _POLL_SEC = 0.02
 

@@ -1,7 +1,6 @@
 """What an act does to real processes: signals for our own, and cut connections for an outside server."""
 
 import signal
-import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
@@ -14,6 +13,7 @@ import psutil
 from cinga.deployment import Deployment
 from cinga.injection.board import Board
 from cinga.runtime.supervisor import Supervisor
+from cinga.waiting import poll
 from pipeline.buffers.memory import EMPTY
 from pipeline.contracts.recording_check import OUTSIDE
 from pipeline.contracts.stages import TOPICS
@@ -24,6 +24,7 @@ from simulator.recording import FileRecording, Line, buffer_line, recorded
 
 _CHILDREN = {"kafka": "broker", "redis": "redis"}
 _USUAL_PORTS = {"redis": 6379, "database": 5432}
+_NOT_RUNNING = (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
 _POLL_SEC = 0.002
 
 
@@ -101,8 +102,7 @@ class ProcessWorld:
             locks.enter_context(self.recording_turn())
             locks.enter_context(self.board.edit())
             if self._signal_child(pid, psutil.Process.suspend):
-                while psutil.Process(pid).status() not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
-                    time.sleep(_POLL_SEC)
+                poll(lambda: psutil.Process(pid).status() in _NOT_RUNNING, every_sec=_POLL_SEC)
 
     def thaw(self, pid: int) -> None:
         with suppress(psutil.NoSuchProcess):

@@ -12,21 +12,23 @@ import orjson
 from cinga.deployment import Deployment
 from cinga.injection import Injection, Injector
 from cinga.settings import apply_settings
+from cinga.waiting import poll
 from pipeline.contracts.example import EXAMPLE_CT_RATIO, EXAMPLE_PACKET
 from pipeline.contracts.stages import STAGE_NAMES
 from pipeline.errors import InputError, WorkError
 from pipeline.ports import Database
 from pipeline.times import SystemClock, format_time
-from simulator.faults.traps import Hang
+from simulator.faults.traps.steps import Hang
 from simulator.fleet.client import post_until_answered
 
 EXAMPLE_DEVICE = "EXAMPLE"
 
 _PATIENCE_SEC = 10
-_POLL_SEC = 0.05
 
 
 class _Deadline:
+    """Tells a post when to give up."""
+
     def __init__(self) -> None:
         self._at = time.monotonic() + _PATIENCE_SEC
 
@@ -59,10 +61,8 @@ class ExampleMeter:
     def send_held(self) -> int:
         """Like `send`, but each stage stops with the reading in hand until it is released."""
         self.release()
-        deadline = _Deadline()
-        while self._is_under_way():  # or the holds would catch that reading
-            if deadline.wait(_POLL_SEC):
-                raise WorkError("the last example reading is still under way: heal the faults first")
+        if not poll(self._is_idle, _PATIENCE_SEC):  # or the holds would catch that reading
+            raise WorkError("the last example reading is still under way: heal the faults first")
         try:
             for stage in STAGE_NAMES:
                 self._faults.hold(stage, EXAMPLE_DEVICE)
@@ -88,10 +88,10 @@ class ExampleMeter:
         [(device_id, time_us, measurements)] = found
         return self._post(device_id, time_us, orjson.loads(measurements))
 
-    def _is_under_way(self) -> bool:
+    def _is_idle(self) -> bool:
         with self._db.read() as tx:
             query = "SELECT 1 FROM holders WHERE device_id = ? UNION SELECT 1 FROM waiting WHERE device_id = ?"
-            return bool(tx.query(query, EXAMPLE_DEVICE, EXAMPLE_DEVICE))
+            return not tx.query(query, EXAMPLE_DEVICE, EXAMPLE_DEVICE)
 
     def _post(self, device_id: str, time_us: int, measurements: dict[str, float]) -> dict[str, Any]:
         if not (running := self._deployment.running()):

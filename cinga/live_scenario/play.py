@@ -7,6 +7,7 @@ from pathlib import Path
 
 import orjson
 
+from cinga.data_folder import locked
 from cinga.deployment import Deployment
 from cinga.live_scenario.outside import borrowed, copy_into_folder
 from cinga.live_scenario.theatre import LiveTheatre
@@ -78,7 +79,7 @@ class Performance:
 @contextmanager
 def staged(scenario: Scenario, deployment: Deployment) -> Iterator[Performance]:
     """The scenario's times are taken as they are: see `shortened`."""
-    with deployment.locked():
+    with locked(deployment.data_dir):
         prepare_folder(deployment.data_dir, scenario)
     config = scenario.config.model_copy(update={"kafka": deployment.config.kafka})
     options = RunOptions(workers=scenario.workers if deployment.kafka else 1, record=deployment.data_dir / RECORDING)

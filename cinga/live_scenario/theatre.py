@@ -6,7 +6,7 @@ still until the pipeline has done all that it can. A scenario then means the sam
 
 import math
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 
 from cinga.heartbeats import live_heartbeats
 from cinga.injection.board import NO_LIMIT_US, State
@@ -14,13 +14,13 @@ from cinga.injection.world import ProcessWorld
 from cinga.live_scenario.devices import Devices
 from cinga.runtime.pipeline import ProcessPipeline
 from cinga.runtime.supervisor import Child
+from cinga.waiting import poll
 from pipeline.contracts.stages import INPUTS, SERVICE_NAMES, group_of
-from pipeline.errors import Outage
 from pipeline.ledger.admission import devices_ready
 from pipeline.ledger.tally import read_tally
 from pipeline.times import SECOND_US, seconds_to_us
 from simulator.faults.acts import Act
-from simulator.faults.traps import Trap
+from simulator.faults.base import Trap
 from simulator.scenarios.model import Scenario
 from simulator.scenarios.traffic import Post
 
@@ -99,13 +99,7 @@ class LiveTheatre(ProcessWorld):
     def _catch_up(self) -> None:
         with self.board.edit() as state:
             state.limit_us = state.now_us()
-        deadline = time.monotonic() + _CATCH_UP_SEC
-        while time.monotonic() < deadline:
-            with suppress(Outage):
-                if self._has_caught_up():
-                    break
-            self._hand_over(self.board.look())
-            time.sleep(_POLL_SEC)
+        poll(lambda: not self._hand_over(self.board.look()) and self._has_caught_up(), _CATCH_UP_SEC, _POLL_SEC)
         with self.board.edit() as state:
             state.slip_us, state.limit_us = self.ports.clock.now_us() - state.limit_us, self._next_limit_us()
 

@@ -26,19 +26,21 @@ def _run_service(name: str, launch: Launch, stop: threading.Event) -> None:
     wrapping = Wrapping(name, deployment, launch.record, stop)
     stages = wrapping.stages([load_stand_in(Path(path)) for path in launch.stand_ins])
     listener = socket.socket(fileno=launch.ingest_descriptor) if name == "ingest" else None
-    Host(name, wrapping.open_ports, wrapping.open_db, deployment.config, stages, stop).serve(listener, launch.token)
+    host = Host(name, wrapping.open_ports, wrapping.open_db, deployment.config, stages, stop)
+    host.serve(listener, launch.running.token)
 
 
 def _run_fleet(launch: Launch, stop: threading.Event) -> None:
     from cinga.injection.board import Board
     from cinga.injection.fleet import FaultyFleet
     from cinga.injection.traps import Traps
-    from simulator.fleet.poster import post_until_answered, run_fleet
+    from simulator.fleet.client import post_until_answered
+    from simulator.fleet.poster import run_fleet
 
-    board = Board(Path(launch.data_dir))
-    post = partial(post_until_answered, launch.ingest_url, stop=stop, token=launch.token)
+    board, url, token = Board(Path(launch.data_dir)), launch.running.ingest_url, launch.running.token
+    post = partial(post_until_answered, url, stop=stop, token=token)
     fleet = FaultyFleet(launch.devices, launch.seed, launch.interval_sec, board, Traps(board, stop), post)
-    run_fleet(fleet, launch.ingest_url, stop, launch.token)
+    run_fleet(fleet, url, stop, token)
 
 
 def _run_console(launch: Launch, stop: threading.Event) -> None:

@@ -1,12 +1,13 @@
 """What the supervisor tells its children. It travels in the environment, since arguments show in `ps`."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from cinga.data_folder import Running
 from cinga.deployment import Deployment
 
 _VARIABLE = "CINGA_LAUNCH"
@@ -15,20 +16,15 @@ _VARIABLE = "CINGA_LAUNCH"
 @dataclass
 class Launch:
     data_dir: str
-    kafka: str
-    redis: str
-    db: str | None
-    embedded_kafka: bool
+    running: Running
     settings: dict[str, Any]  # the configuration as it was at the start, less the metering, which is in SQL
-    ingest_url: str
     ingest_descriptor: int
     console_descriptor: int
-    token: str | None
     record: str | None
     devices: int
     interval_sec: float
     seed: int
-    stand_ins: list[str] = field(default_factory=list)
+    stand_ins: list[str]
 
     def environment(self) -> dict[str, str]:
         # One thread for numpy's linear algebra, which nothing here uses and which would start one for each core.
@@ -36,10 +32,11 @@ class Launch:
 
     @classmethod
     def received(cls) -> "Launch":
-        return cls(**orjson.loads(os.environ[_VARIABLE]))
+        written = orjson.loads(os.environ[_VARIABLE])
+        return cls(**written | {"running": Running(**written["running"])})
 
     def deployment(self) -> Deployment:
         from pipeline.config.file import parse_config
 
-        config = parse_config(self.settings)
-        return Deployment(Path(self.data_dir), config, self.kafka, self.redis, self.db, self.embedded_kafka)
+        config, running = parse_config(self.settings), self.running
+        return Deployment(Path(self.data_dir), config, running.kafka, running.redis, running.db, running.embedded_kafka)

@@ -9,11 +9,10 @@ from pipeline.errors import InputError
 
 def listen(host: str, port: int, option: str, token: str | None = None) -> socket.socket:
     try:
-        family, *_, address = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)[
-            0
-        ]
+        found = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
     except (socket.gaierror, UnicodeError):
         raise InputError(f"--host {host} is not a known address") from None
+    family, *_, address = found[0]
     if not token and not ipaddress.ip_address(address[0]).is_loopback:
         raise InputError(f"listening on {host}, beyond loopback, needs a token: set CINGA_TOKEN")
     try:

@@ -2,13 +2,14 @@
 
 import re
 import threading
-import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
-from cinga.deployment import Deployment, Running, reachable
+from cinga.data_folder import Running, announce, locked
+from cinga.deployment import Deployment, reachable
 from cinga.heartbeats import live_heartbeats
 from cinga.injection.board import Board, State
 from cinga.injection.conductor import Conductor
@@ -18,8 +19,9 @@ from cinga.runtime.listening import listen, url_of
 from cinga.runtime.logs import shared_log
 from cinga.runtime.supervisor import Child, Supervisor
 from cinga.settings import apply_settings
-from pipeline.contracts.stages import SERVICE_NAMES, TOPICS
-from pipeline.errors import InputError, Outage, WorkError
+from cinga.waiting import poll
+from pipeline.contracts.stages import SERVICE_NAMES
+from pipeline.errors import InputError, WorkError
 from pipeline.ledger.tally import Tally, read_tally
 from pipeline.sql.migrations import erase
 from pipeline.times import SystemClock
@@ -27,9 +29,11 @@ from services.registry import load_stand_in
 from simulator.faults.base import Server
 from simulator.recording import FileRecording
 
+T = TypeVar("T")
+
 _START_SEC = 60
 _DRAIN_SEC = 5
-_ADDRESS = re.compile(r"[\d.]+:\d+")
+_ADDRESS = re.compile(r"[\d.]+:(?P<port>\d+)")
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ class ProcessPipeline:
         """End the faults, stop the fleet, and give the readings under way a moment to complete."""
         self._conductor.close()
         self.supervisor.stop({"fleet"})
-        self.drain(_DRAIN_SEC)
+        poll(lambda: not self.tally().unfinished, _DRAIN_SEC)
         return self.tally()
 
     def stop_services(self) -> None:
@@ -91,16 +95,6 @@ class ProcessPipeline:
     def tally(self) -> Tally:
         with self.db.read() as tx:
             return read_tally(tx)
-
-    def drain(self, timeout_sec: float) -> bool:
-        """Wait until no reading waits or is in progress. False if the time ran out."""
-        deadline = time.monotonic() + timeout_sec
-        while time.monotonic() < deadline:
-            with suppress(Outage):
-                if not self.tally().unfinished:
-                    return True
-            time.sleep(0.05)
-        return False
 
     def _check_options(self) -> None:
         self.deployment = replace(
@@ -113,7 +107,7 @@ class ProcessPipeline:
 
     def _start(self) -> None:
         options, given, enter = self.options, self.deployment, self._exits.enter_context
-        enter(given.locked())
+        enter(locked(given.data_dir))
         ingest = enter(listen(options.host, options.port, "--port", options.token))
         console = enter(listen("127.0.0.1", options.console_port, "--console-port"))
         self.supervisor = enter(closing(Supervisor(enter(shared_log(self.log_path)), self._announce)))
@@ -129,29 +123,23 @@ class ProcessPipeline:
                 redis=given.redis or f"redis://{self._address_of(redis)}",
                 embedded_kafka=not given.kafka,
             )
-            check_servers(self.deployment, options.partitions)
-        kafka_servers, redis_url = str(self.deployment.kafka), str(self.deployment.redis)
+            self.deployment.check_servers(options.partitions)
         self.running = Running(
-            url_of(ingest),
-            url_of(console),
-            kafka_servers,
-            redis_url,
-            given.db,
-            bool(broker),
-            bool(redis),
-            options.token,
+            ingest_url=url_of(ingest),
+            console_url=url_of(console),
+            kafka=str(self.deployment.kafka),
+            redis=str(self.deployment.redis),
+            db=given.db,
+            embedded_kafka=bool(broker),
+            embedded_redis=bool(redis),
+            token=options.token,
         )
         self.launch = Launch(
             data_dir=str(given.data_dir),
-            kafka=kafka_servers,
-            redis=redis_url,
-            db=given.db,
-            embedded_kafka=bool(broker),
+            running=self.running,
             settings=given.config.model_dump(exclude={"defaults", "devices"}),
-            ingest_url=self.running.ingest_url,
             ingest_descriptor=ingest.fileno(),
             console_descriptor=console.fileno(),
-            token=options.token,
             record=str(options.record.absolute()) if options.record else None,
             devices=options.devices,
             interval_sec=options.interval_sec,
@@ -164,7 +152,8 @@ class ProcessPipeline:
         self.start_child("console")
         if options.devices:
             self.start_child("fleet")
-        self._await_heartbeats(services)
+        for service in services:
+            self._await_start(service, self._has_reported)
 
     def start_child(self, name: str) -> Child:
         descriptors = {"ingest": [self.launch.ingest_descriptor], "console": [self.launch.console_descriptor]}
@@ -185,11 +174,9 @@ class ProcessPipeline:
 
     def _address_of(self, server: Child | None) -> str:
         assert server
-        deadline = time.monotonic() + _START_SEC
-        while not _ADDRESS.fullmatch(address := server.last_words):
-            self._check_starting(server, deadline)
-        server.arguments += ["--port", address.rpartition(":")[2]]  # a restart keeps the address
-        return address
+        address = self._await_start(server, lambda child: _ADDRESS.fullmatch(child.last_words))
+        server.arguments += ["--port", address["port"]]  # a restart keeps the address
+        return address[0]
 
     def _prepare_database(self) -> None:
         self.db = self._exits.enter_context(closing(self.deployment.open_db(create=True)))
@@ -202,28 +189,23 @@ class ProcessPipeline:
             fleet = Fleet(self.options.devices, self.options.seed, self.options.interval_sec).settings()
         apply_settings(self.deployment, self.db, fleet)
 
-    def _await_heartbeats(self, services: list[Child]) -> None:
-        deadline = time.monotonic() + _START_SEC
-        while services:
-            self._check_starting(services[0], deadline)
-            with suppress(Outage), self.db.read() as tx:
-                beating = {heartbeat.pid for heartbeat in live_heartbeats(tx, SystemClock().now_us())}
-                services = [child for child in services if child.process.pid not in beating]
+    def _has_reported(self, service: Child) -> bool:
+        with self.db.read() as tx:
+            return any(each.pid == service.process.pid for each in live_heartbeats(tx, SystemClock().now_us()))
 
-    def _check_starting(self, child: Child, deadline: float) -> None:
-        if child.early_failures > 1 or time.monotonic() > deadline:
-            raise WorkError(f"{child.name} does not start: see {self.log_path}")
-        time.sleep(0.02)
+    def _await_start(self, child: Child, is_up: Callable[[Child], T | None]) -> T:
+        def look() -> T | None:
+            if child.early_failures > 1:
+                raise failure
+            return is_up(child)
+
+        failure = WorkError(f"{child.name} does not start: see {self.log_path}")
+        if not (found := poll(look, _START_SEC)):
+            raise failure
+        return found
 
     def _announce(self) -> None:
         with self._announcing:
             if hasattr(self, "launch"):
                 self.running.pids = self.supervisor.pids()
-                self.deployment.announce(self.running)
-
-
-def check_servers(deployment: Deployment, partitions: int) -> None:
-    """Fail now, with one line, if Redis or Kafka cannot be used; and create the topics."""
-    with closing(deployment.open_buffers()) as buffers, closing(deployment.open_bus()) as bus:
-        buffers.ping()
-        bus.prepare(TOPICS, partitions)
+                announce(self.deployment.data_dir, self.running)
