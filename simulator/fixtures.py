@@ -3,11 +3,9 @@
 The examples come from the real services, run in virtual time on the contract's packet.
 """
 
-import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,7 @@ from pipeline.config.metering import Metering
 from pipeline.config.versions import register
 from pipeline.contracts.example import EXAMPLE_CT_RATIO, EXAMPLE_PACKET
 from pipeline.contracts.schemas import buffer_schema, event_schemas
-from pipeline.contracts.stages import OWNERSHIP, STAGE_NAMES, STEPS, topic_of
+from pipeline.contracts.stages import STAGE_NAMES
 from pipeline.errors import StageError
 from pipeline.ports import Slot, Swap
 from pipeline.sql.sqlite import SqliteDatabase
@@ -26,6 +24,7 @@ from pipeline.stage import Outcome, Reading, Stage
 from pipeline.times import parse_time
 from services.registry import load_stage
 from simulator.clocks import VirtualClock
+from simulator.contract_tables import with_tables
 from simulator.local import LocalPipeline
 from simulator.recording import Line, MemoryRecording
 
@@ -48,7 +47,7 @@ def generated_files(root: Path) -> dict[Path, bytes]:
     layout = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
     files = {root / "fixtures" / name: orjson.dumps(value, option=layout) for name, value in values.items()}
     page = root / "docs" / "contracts.md"
-    return files | {page: _with_tables(page.read_text()).encode()}
+    return files | {page: with_tables(page.read_text(encoding="utf-8")).encode()}
 
 
 def _failing(name: str) -> Stage:
@@ -70,47 +69,6 @@ def _record(stand_ins: Sequence[Stage] = (), sends: int = 1, lose_buffer: bool =
             pipeline.ports.buffers.swap([Swap(EXAMPLE_PACKET["device_id"], slot, Slot(slot.fence, None))])
         pipeline.drain()
     return recording.lines
-
-
-def _with_tables(page: str) -> str:
-    writers = [step.name for step in STEPS if step.leaves]
-    tables = {
-        "ownership": [
-            ["Field or block", *writers],
-            *(
-                [f"`{path}`", *(f"**{owners[name]}**" if name in owners else "reads" for name in writers)]
-                for path, owners in OWNERSHIP.items()
-            ),
-        ],
-        "transitions": [
-            ["Service", "`current_stage` after it", "`state_version`", "Success event", "Failure event"],
-            *(
-                [
-                    step.name,
-                    _code(step.leaves),
-                    str(version) if step.leaves else "",
-                    _code(step.success),
-                    _code(step.failure),
-                ]
-                for version, step in enumerate(STEPS, start=1)
-            ),
-        ],
-        "routes": [
-            ["Stage", "Reads", "Retry topic"],
-            *(
-                [step.name, _code(topic_of(before.success)), _code(step.retry_topic)]
-                for before, step in pairwise(STEPS)
-            ),
-        ],
-    }
-    for name, (head, *rows) in tables.items():
-        text = "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *rows))
-        page = re.sub(rf"(<!-- generated: {name} -->\n)(\|.*\n)*", rf"\1{text}", page)
-    return page
-
-
-def _code(text: str | None) -> str:
-    return f"`{text}`" if text else ""
 
 
 if __name__ == "__main__":

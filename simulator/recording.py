@@ -11,7 +11,8 @@ import orjson
 
 from pipeline.contracts.buffer import buffer_key
 from pipeline.errors import InputError, Outage
-from pipeline.ports import BufferStore, Bus, Consumer, Message, Offsets, Ports, Slot, Swap
+from pipeline.ports import BufferStore, Bus, Message, Ports, Slot, Swap
+from simulator.passing import PassingBuffers, PassingBus
 
 Line = dict[str, Any]
 
@@ -85,22 +86,6 @@ def buffer_line(device_id: str, service: str, slot: Slot) -> Line:
     }
 
 
-class PassingBus:
-    """The base of a wrapper that only has a `publish` of its own."""
-
-    def __init__(self, bus: Bus) -> None:
-        self._bus = bus
-
-    def consumer(self, group: str, topics: Sequence[str]) -> Consumer:
-        return self._bus.consumer(group, topics)
-
-    def offsets(self, group: str, topics: Sequence[str]) -> dict[tuple[str, int], Offsets]:
-        return self._bus.offsets(group, topics)
-
-    def close(self) -> None:
-        self._bus.close()
-
-
 class RecordedBus(PassingBus):
     def __init__(self, bus: Bus, recording: Recording) -> None:
         super().__init__(bus)
@@ -113,9 +98,9 @@ class RecordedBus(PassingBus):
         self._bus.publish(messages)
 
 
-class RecordedBuffers:
+class RecordedBuffers(PassingBuffers):
     def __init__(self, buffers: BufferStore, recording: Recording, service: str) -> None:
-        self._buffers = buffers
+        super().__init__(buffers)
         self._recording = recording
         self._service = service
 
@@ -126,15 +111,6 @@ class RecordedBuffers:
                 if swapped and old.buffer != new.buffer:
                     lines.append(buffer_line(device_id, self._service, new))
         return applied
-
-    def read(self, device_ids: Sequence[str]) -> list[Slot]:
-        return self._buffers.read(device_ids)
-
-    def device_ids(self) -> list[str]:
-        return self._buffers.device_ids()
-
-    def close(self) -> None:
-        self._buffers.close()
 
 
 def recorded(ports: Ports, recording: Recording | None, service: str) -> Ports:

@@ -26,22 +26,23 @@ class Service:
     intake: Intake | None = None
 
 
+def stage_named(name: str, stand_ins: Sequence[Stage]) -> Stage:
+    """A stand-in takes the place of the built-in stage of its name."""
+    return next((each for each in stand_ins if each.name == name), None) or load_stage(name)
+
+
 def build_service(
     name: str, open_ports: Callable[[], Ports], config: Config, stand_ins: Sequence[Stage] = ()
 ) -> Service:
-    """`open_ports` is called once for each worker. A stand-in takes the place of the built-in stage of its name."""
-
-    def stage(stage_name: str) -> Stage:
-        return next((each for each in stand_ins if each.name == stage_name), None) or load_stage(stage_name)
-
+    """`open_ports` is called once for each worker."""
     service = Service(name)
     if name == "ingest":
         arrivals, ports = Arrivals(), open_ports()
         service.intake = Intake(ports.db, ports.clock, config.ingest, arrivals, service.stats)
         service.workers = [Admission(open_ports(), config, arrivals, service.stats), service.intake]
     elif name == "observer":
-        observer = Observer(open_ports(), config, [stage(each) for each in STAGE_NAMES], service.stats)
+        observer = Observer(open_ports(), config, [stage_named(each, stand_ins) for each in STAGE_NAMES], service.stats)
         service.workers = [observer, Housekeeper(open_ports(), config)]
     else:
-        service.workers = [Runner(stage(name), open_ports(), config.runner.batch_size, service.stats)]
+        service.workers = [Runner(stage_named(name, stand_ins), open_ports(), config.runner.batch_size, service.stats)]
     return service

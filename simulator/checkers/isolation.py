@@ -10,7 +10,8 @@ from pipeline.times import SECOND_US, seconds_to_us
 from simulator.checkers.evidence import Evidence
 from simulator.checkers.paths import PATHS
 from simulator.faults.acts import READ_TOPICS, PoisonMessage
-from simulator.faults.traps import CorruptEvent, Trap
+from simulator.faults.base import Trap
+from simulator.faults.traps.events import CorruptEvent
 
 _BATCH_SEC = 0.1  # a full batch of other devices' readings may take this long
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pipeline.times import SECOND_US
 from simulator.checkers.evidence import EndedRun, Evidence
 from simulator.faults.base import Fault
-from simulator.faults.traps import StageTrap
+from simulator.faults.traps.stages import StageTrap
 
 
 def check(evidence: Evidence) -> Iterator[str]:

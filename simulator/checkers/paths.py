@@ -12,6 +12,7 @@ from pipeline.contracts.stages import (
     STEPS,
     topic_of,
 )
+from pipeline.ledger.tally import read_tally
 from simulator.checkers.evidence import Evidence
 
 Counter = Callable[[Evidence], int]
@@ -28,6 +29,10 @@ def _sql(query: str) -> Counter:
 
 def _events(name: str, test: Callable[[dict[str, Any]], bool]) -> Counter:
     return lambda evidence: sum(test(event["data"]) for event in evidence.events[name])
+
+
+def follows_silence(retry_data: dict[str, Any]) -> bool:
+    return bool(retry_data["reason"].startswith("no answer"))
 
 
 def _dead_letters(evidence: Evidence) -> int:
@@ -53,10 +58,7 @@ def _strays(evidence: Evidence) -> int:
 _ESCALATIONS = "SELECT count(*) FROM event_log WHERE cleanup_result IS NULL AND error_code"
 
 PATHS = {
-    "completed": Path(
-        "readings that completed, in the end",
-        _sql("SELECT accepted - waiting - in_progress - permanent_failed FROM tally"),
-    ),
+    "completed": Path("readings that completed, in the end", lambda evidence: read_tally(evidence.tx).completed),
     "rejected": Path("packets that ingest refused and kept", _sql("SELECT rejected FROM tally")),
     "duplicates": Path("packets that ingest knew already", _sql("SELECT duplicates FROM tally")),
     "reposted": Path(
@@ -71,7 +73,7 @@ PATHS = {
     "redriven": Path("readings redriven after the healing", lambda evidence: len(evidence.course.redriven)),
     "asked_again": Path(
         "requests repeated to a silent stage",
-        _events(RETRY_REQUESTED, lambda data: data["reason"].startswith("no answer")),
+        _events(RETRY_REQUESTED, follows_silence),
     ),
     "announced_again": Path("successes that a stage announced once more", _announced_again),
     "replaced": Path("stuck runs replaced", _sql("SELECT count(*) FROM runs WHERE terminal_status = 'replaced'")),

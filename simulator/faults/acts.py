@@ -7,9 +7,8 @@ from pydantic import Field
 from pipeline.contracts.stages import ACCEPTED, INPUTS, SERVICE_NAMES, topic_of
 from pipeline.ledger.requeue import failed_streams, redrive, requeue
 from pipeline.ports import Message
-from simulator.faults.base import SERVICE_OR_STAGE, Device, Duration, Fault, Server, ServiceName
+from simulator.faults.base import SERVICE_OR_STAGE, Device, Duration, Fault, Server, ServiceName, id_of
 from simulator.faults.runtime import World
-from simulator.fleet.ids import device_id_of
 
 POISON_TEXT = '{"device_id":'
 READ_TOPICS = tuple({topic: None for routes in INPUTS.values() for topic in routes})
@@ -23,7 +22,7 @@ else:
 class Act(Fault):
     @property
     def hold_sec(self) -> float:
-        return self.for_sec or 0
+        return 0 if type(self).end is Act.end else self.for_sec or 0
 
     def begin(self, world: World) -> None:
         raise NotImplementedError
@@ -111,7 +110,7 @@ class _ForDevice(Act):
 
     @property
     def device_id(self) -> str:
-        return device_id_of(self.device) if isinstance(self.device, int) else str(self.device)
+        return id_of(self.device)
 
 
 class PoisonMessage(_ForDevice):

@@ -33,6 +33,10 @@ def _check_device(device: Any) -> int | str:
     return device
 
 
+def id_of(device: int | str) -> str:
+    return device_id_of(device) if isinstance(device, int) else device
+
+
 Device = Annotated[Any, AfterValidator(_check_device)]
 
 KINDS: dict[str, type["Fault"]] = {}
@@ -85,7 +89,18 @@ class Aimed(Fault):
 
     @property
     def device_id(self) -> str | None:
-        return device_id_of(self.device) if isinstance(self.device, int) else self.device
+        return None if self.device is None else id_of(self.device)
+
+    def aims_at(self, device_id: str) -> bool:
+        return self.device is None or self.device_id == device_id
+
+
+class Trap(Aimed):
+    """A fault that fires inside a service."""
+
+    sticky: ClassVar[bool] = False  # once it has fired for a run, it always does, and spends no more of its count
+
+    service: ServiceName | None = Field(None, validation_alias=SERVICE_OR_STAGE)
 
 
 class Firing(NamedTuple):

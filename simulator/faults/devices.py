@@ -1,10 +1,11 @@
 """Faults of the devices. Each strikes the readings that are due while it lasts."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal, cast
+from typing import TYPE_CHECKING, Literal, cast
 
-from pipeline.times import SECOND_US
+from pipeline.times import SECOND_US, format_time
 from simulator.faults.base import Aimed, Duration, Times
+from simulator.fleet.ids import device_id_of
 
 if TYPE_CHECKING:
     from simulator.fleet.faults import MeterFaultKind
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 _HOUR_US = 3600 * SECOND_US
 _DECADES_US = 50 * 8766 * _HOUR_US
 
-GARBAGE = {
+_GARBAGE = {
     "not-json": b'{"device_id": "%s", "device_time": "%s", "measurements": {"VRMS_R": 2',
     "not-a-number": b'{"device_id": "%s", "device_time": "%s", "measurements": {"VRMS_R": NaN}}',
     "no-values": b'{"device_id": "%s", "device_time": "%s", "measurements": {}}',
@@ -30,7 +31,7 @@ class Sending:
     send_sec: float
     resend_sec: list[float] = field(default_factory=list)
     valid: bool = True
-    garbage: list[bytes] = field(default_factory=list)  # sent ahead of it; each has places for the id and the time
+    garbage: list[bytes] = field(default_factory=list)  # bodies that are sent ahead of it
 
 
 class DeviceFault(Aimed):
@@ -80,13 +81,12 @@ class Garbage(DeviceFault):
     content: Literal["not-json", "not-a-number", "no-values", "binary"] = "not-json"
 
     def alter(self, sending: Sending) -> None:
-        sending.garbage.append(GARBAGE[self.content])
+        device_id, device_time = device_id_of(sending.device), format_time(sending.time_us)
+        sending.garbage.append(_GARBAGE[self.content] % (device_id.encode(), device_time.encode()))
 
 
 class MeterTrouble(DeviceFault):
     """Lasts from the first reading that it strikes on a device to the last. The fleet's model acts it out."""
-
-    of_counter: ClassVar[bool] = False
 
     @property
     def meter_kind(self) -> "MeterFaultKind":
@@ -118,7 +118,6 @@ class Export(MeterTrouble):
 
 
 class _CounterTrouble(MeterTrouble):
-    of_counter = True
     count: Times | None = 1
 
 

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from pipeline.errors import InputError, describe
-from simulator.faults import acts, devices, traps  # noqa: F401 - importing them registers their kinds
+from simulator.faults import acts, devices  # noqa: F401 - importing them registers their kinds
 from simulator.faults.base import KINDS, Fault
+from simulator.faults.traps import events, requests, stages, steps  # noqa: F401
 
 __all__ = ["KINDS", "parse_fault", "parse_table"]
 

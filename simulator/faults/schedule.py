@@ -1,4 +1,4 @@
-"""Decides when each of a run's faults fires, and keeps the record."""
+"""Decides when each of a virtual run's traps fires, and keeps the record."""
 
 from collections.abc import Sequence
 from random import Random
@@ -6,9 +6,8 @@ from typing import Any
 
 from pipeline.ports import Clock
 from pipeline.times import SECOND_US
-from simulator.faults.base import Aimed, Fault, Firing
+from simulator.faults.base import Aimed, Fault, Firing, Trap
 from simulator.faults.runtime import AimedT
-from simulator.faults.traps import Trap
 
 
 def dice_of(fault: Fault, seed: int) -> Random:
@@ -17,8 +16,6 @@ def dice_of(fault: Fault, seed: int) -> Random:
 
 
 class Schedule:
-    """Processes that share a schedule pass each other's firings to `note` before they call `fire`."""
-
     def __init__(self, faults: Sequence[Fault], seed: int, clock: Clock, start_us: int) -> None:
         self.firings: list[Firing] = []
         self.healed = False
@@ -46,12 +43,9 @@ class Schedule:
             return True
         if self._is_spent(fault) or self._dice[position].random() >= fault.probability:
             return False
-        self.note(Firing(position, fault.kind, self._clock.now_us(), service, device_id, trace_id, detail))
+        self.firings.append(Firing(position, fault.kind, self._clock.now_us(), service, device_id, trace_id, detail))
+        self._struck[position].append(trace_id)
         return True
-
-    def note(self, firing: Firing) -> None:
-        self.firings.append(firing)
-        self._struck[firing.fault].append(firing.trace_id)
 
     def _is_spent(self, fault: Aimed) -> bool:
         return fault.count is not None and len(self._struck[self._positions[id(fault)]]) >= fault.count

@@ -14,11 +14,15 @@ from pipeline.contracts.recording_check import OUTSIDE
 from pipeline.contracts.stages import STAGE_NAMES, TOPIC_EVENTS
 from pipeline.ports import BufferStore, Bus, Consumer, Database, Message, Ports, Slot, Swap, Transaction
 from pipeline.stage import Outcome, Reading, Stage
-from services.registry import load_stage
 from simulator.faults.base import Aimed
 from simulator.faults.runtime import Faults, Process, Site
-from simulator.faults.traps import EventTrap, ReorderEvents, RequestTrap, StageTrap, Step, StepTrap
-from simulator.recording import PassingBus, Recording, recorded
+from simulator.faults.traps.events import EventTrap, ReorderEvents
+from simulator.faults.traps.requests import RequestTrap
+from simulator.faults.traps.stages import StageTrap
+from simulator.faults.traps.steps import Step, StepTrap
+from simulator.passing import PassingBuffers, PassingBus
+from simulator.recording import Recording, recorded
+from simulator.wiring import stage_named
 
 
 def faulty_ports(ports: Ports, recording: Recording | None, service: str, faults: Faults, process: Process) -> Ports:
@@ -32,22 +36,16 @@ def faulty_stages(service: str, faults: Faults, stand_ins: Sequence[Stage] = ())
     """The stand-ins for `build_service`. Only a stage's own service gets the trap, so a rebuild is spared."""
     if service not in STAGE_NAMES:
         return stand_ins
-    stage = next((each for each in stand_ins if each.name == service), None) or load_stage(service)
+    stage = stage_named(service, stand_ins)
 
     def apply(reading: Reading) -> Outcome:
         outcome = stage.apply(reading)
         for trap in faults.armed(StageTrap, service):
-            if _aims_at(trap, reading.device_id) and faults.fire(
-                trap, service, reading.device_id, reading.trace_id, ""
-            ):
+            if trap.aims_at(reading.device_id) and faults.fire(trap, service, reading.device_id, reading.trace_id, ""):
                 return trap.spoil(outcome)
         return outcome
 
     return [replace(stage, apply=apply)]
-
-
-def _aims_at(trap: Aimed, device_id: str | None) -> bool:
-    return trap.device is None or trap.device_id == device_id
 
 
 def _device_of(message: Message) -> str:
@@ -56,7 +54,7 @@ def _device_of(message: Message) -> str:
 
 def _fires_for(trap: Aimed, site: Site, message: Message) -> bool:
     device_id = _device_of(message)
-    if not _aims_at(trap, device_id):
+    if not trap.aims_at(device_id):
         return False
     try:
         event = orjson.loads(message.value)
@@ -76,11 +74,11 @@ class _Steps:
     def done(self, step: Step) -> None:
         site = self.site
         for trap in site.faults.armed(StepTrap, site.service):
-            aimed = trap.follows(step) and (trap.device is None or trap.device_id in self._devices())
+            aimed = trap.follows(step) and (trap.device is None or any(map(trap.aims_at, self._devices())))
             if aimed and site.faults.fire(trap, site.service, trap.device_id, None, f"after {step}"):
                 trap.strike(site)
 
-    def _devices(self) -> Iterator[str | None]:
+    def _devices(self) -> Iterator[str]:
         return (each if isinstance(each, str) else _device_of(each) for each in self.in_hand)
 
 
@@ -160,9 +158,9 @@ class _Consumer:
         self._consumer.close()
 
 
-class _Buffers:
+class _Buffers(PassingBuffers):
     def __init__(self, buffers: BufferStore, steps: _Steps) -> None:
-        self._buffers = buffers
+        super().__init__(buffers)
         self._steps = steps
 
     def read(self, device_ids: Sequence[str]) -> list[Slot]:
@@ -175,12 +173,6 @@ class _Buffers:
         applied = self._buffers.swap(swaps)
         self._steps.done("swap")
         return applied
-
-    def device_ids(self) -> list[str]:
-        return self._buffers.device_ids()
-
-    def close(self) -> None:
-        self._buffers.close()
 
 
 class _Database:

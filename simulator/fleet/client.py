@@ -42,18 +42,16 @@ class IngestClient:
         except (KeyError, ValueError, http.client.InvalidURL):
             raise InputError("ingest's address must be like http://127.0.0.1:8470") from None
         self._path = address.path.rstrip("/").removesuffix("/ingest") + "/ingest"
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
 
-    def post_until_answered(
-        self, body: bytes, stop: Stop | None = None, content_type: str = "application/json"
-    ) -> Answer | None:
+    def post_until_answered(self, body: bytes, stop: Stop | None = None) -> Answer | None:
         """Any status but 408, 429 and 5xx is an answer. None means that `stop` was set first."""
         stop = threading.Event() if stop is None else stop
         pause_sec = _FIRST_PAUSE_SEC
         while True:
             asked_sec = 0
             try:
-                self._connection.request("POST", self._path, body, {**self._headers, "Content-Type": content_type})
+                self._connection.request("POST", self._path, body, self._headers)
                 response = self._connection.getresponse()
                 answer = Answer(response.status, response.read())
                 if answer.status < 500 and answer.status not in (408, 429):
@@ -71,13 +69,7 @@ class IngestClient:
         self._connection.close()
 
 
-def post_until_answered(
-    url: str,
-    body: bytes,
-    stop: Stop | None = None,
-    token: str | None = None,
-    content_type: str = "application/json",
-) -> Answer | None:
+def post_until_answered(url: str, body: bytes, stop: Stop | None = None, token: str | None = None) -> Answer | None:
     """One request on a connection of its own."""
     with closing(IngestClient(url, token)) as client:
-        return client.post_until_answered(body, stop, content_type)
+        return client.post_until_answered(body, stop)

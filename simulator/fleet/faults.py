@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +11,6 @@ from simulator.fleet.noise import Floats, Integers
 from simulator.fleet.site import Sites
 
 MeterFaultKind = Literal["glitch", "reset", "wrap", "export", "sag", "swell", "lost_phase"]
-METER_FAULT_KINDS: tuple[MeterFaultKind, ...] = get_args(MeterFaultKind)
 COUNTER_MODULUS_WH = 838_860.8  # 23 bits of 0.1 Wh
 
 _VOLTAGE_FACTORS: dict[str, ArrayLike] = {"sag": 0.8, "swell": 1.15, "lost_phase": np.array([[1], [1], [0.001]])}
@@ -52,7 +51,20 @@ class FaultyMeter:
     def flow_factors(self, time_us: Integers) -> Floats:
         return self._factors(_FLOW_FACTORS, time_us)
 
-    def energy_wh(self, time_us: Integers) -> tuple[Floats, Floats]:
+    def counters_wh(self, time_us: Integers) -> tuple[Floats, Floats]:
+        """What the import and export counters show."""
+        imported_wh, exported_wh = self._energy_wh(time_us)
+        shown_wh = imported_wh
+        restarts = [fault for fault in self._faults if fault.kind in ("reset", "wrap")]
+        for position, fault in enumerate(restarts):
+            since_wh = imported_wh - self._energy_wh(np.array([fault.from_us]))[0]
+            nears_modulus = fault.kind == "wrap" and position == 0
+            shown_wh = np.where(nears_modulus | (time_us >= fault.from_us), since_wh, shown_wh)
+        if self.wraps:
+            shown_wh, exported_wh = shown_wh % COUNTER_MODULUS_WH, exported_wh % COUNTER_MODULUS_WH
+        return np.where(self._active("glitch", time_us), 0.0, shown_wh), exported_wh
+
+    def _energy_wh(self, time_us: Integers) -> tuple[Floats, Floats]:
         """What has really been imported and exported."""
         imported_wh = self._site.energy_wh(time_us)
         exported_wh = np.zeros_like(imported_wh)
@@ -64,19 +76,6 @@ class FaultyMeter:
             imported_wh -= healthy_wh * (1 - max(flow, 0))
             exported_wh += healthy_wh * max(-flow, 0)
         return imported_wh, exported_wh
-
-    def counters_wh(self, time_us: Integers) -> tuple[Floats, Floats]:
-        """What the import and export counters show."""
-        imported_wh, exported_wh = self.energy_wh(time_us)
-        shown_wh = imported_wh
-        restarts = [fault for fault in self._faults if fault.kind in ("reset", "wrap")]
-        for position, fault in enumerate(restarts):
-            since_wh = imported_wh - self.energy_wh(np.array([fault.from_us]))[0]
-            nears_modulus = fault.kind == "wrap" and position == 0
-            shown_wh = np.where(nears_modulus | (time_us >= fault.from_us), since_wh, shown_wh)
-        if self.wraps:
-            shown_wh, exported_wh = shown_wh % COUNTER_MODULUS_WH, exported_wh % COUNTER_MODULUS_WH
-        return np.where(self._active("glitch", time_us), 0.0, shown_wh), exported_wh
 
     def _active(self, kind: str, time_us: Integers) -> NDArray[np.bool_]:
         active = np.zeros(len(time_us), dtype=np.bool_)

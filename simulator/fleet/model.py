@@ -46,7 +46,7 @@ class Fleet:
             self.set_faults(device, [fault for fault in faults if fault.device == device])
 
     def set_faults(self, device: int, faults: Sequence[MeterFault]) -> None:
-        self._faulty[device] = FaultyMeter(self._site(device), faults)
+        self._faulty[device] = FaultyMeter(self._sites.take(np.array([device])), faults)
 
     def settings(self) -> dict[str, dict[str, Any]]:
         """Each device's `[devices."ID"]` table."""
@@ -69,19 +69,6 @@ class Fleet:
     def primary_values(self, time_us: ArrayLike, devices: Devices = ALL_DEVICES) -> list[dict[str, float]]:
         """The ground truth of `packets`: each one's measurements on the primary side."""
         return self._measure(*self._pairs(time_us, devices), primary=True)
-
-    def energy_wh(self, device: int, from_us: int, until_us: int) -> float:
-        """What the site really imported, on the primary side, whatever its counter showed.
-
-        A counter is rounded to 0.001 Wh before the CT ratio, and a reset loses what came since the reading before it.
-        """
-        times_us = np.array([from_us, until_us])
-        meter = self._faulty.get(device)
-        before_wh, after_wh = meter.energy_wh(times_us)[0] if meter else self._site(device).energy_wh(times_us)
-        return float((after_wh - before_wh) * self._ct_ratios[device])
-
-    def _site(self, device: int) -> Sites:
-        return self._sites.take(np.array([device]))
 
     def _pairs(self, time_us: ArrayLike, devices: Devices) -> tuple[Integers, Integers]:
         times_us = np.asarray(time_us, dtype=np.int64).reshape(-1)

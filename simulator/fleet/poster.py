@@ -13,10 +13,8 @@ import orjson
 
 from pipeline.errors import WorkError
 from pipeline.times import SECOND_US, SystemClock, seconds_to_us
-from simulator.fleet.client import IngestClient, post_until_answered
+from simulator.fleet.client import IngestClient
 from simulator.fleet.model import Fleet
-
-__all__ = ["post_until_answered", "run_fleet"]
 
 _log = logging.getLogger(__name__)
 _PACKETS_PER_REQUEST = 500

@@ -64,7 +64,7 @@ class Director:
         self._timeout_sec = scenario.config.observer.stage_timeout_sec
         self._patience_sec = _PATIENCE_IN_STAGE_TIMEOUTS * self._timeout_sec + sum(scenario.config.observer.backoff_sec)
 
-    def conduct(self) -> Course:
+    def conduct(self) -> None:
         course = self.course
         self._inject()
         self._wait_until(self._is_drained, self._scenario.heal_after_sec)
@@ -75,7 +75,6 @@ class Director:
         self._patience_sec += longest_hold_sec
         course.converged = self._drain() and self._redrive() and self._sweep_up()
         course.ended_us = self._now_us()
-        return course
 
     def _inject(self) -> None:
         agenda: list[tuple[float, Callable[[], None]]] = []

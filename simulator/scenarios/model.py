@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import tomli_w
 from pydantic import Field
 
-from pipeline.config.file import Config, IngestSettings, ObserverSettings, RunnerSettings, read_toml
+from pipeline.config.file import Config, IngestSettings, ObserverSettings, RunnerSettings, parse_config, read_toml
 from pipeline.config.section import Section
 from pipeline.errors import InputError
 from simulator.checkers.paths import PATHS
@@ -20,7 +20,7 @@ MAX_READINGS = 200_000
 MAX_READINGS_IN_A_FILE = 20_000  # a virtual run keeps its recording in memory, about 100 kB for each
 MAX_FAULTS = 1_000
 
-_SECTIONS: dict[str, type[Section]] = {"observer": ObserverSettings, "ingest": IngestSettings, "runner": RunnerSettings}
+SECTIONS: dict[str, type[Section]] = {"observer": ObserverSettings, "ingest": IngestSettings, "runner": RunnerSettings}
 _Count = Annotated[int, Field(ge=0, strict=True)]
 
 
@@ -45,17 +45,6 @@ class Bounds(Section):
         return str(self.min) if self.min == self.max else f"{self.min} to {self.max}"
 
 
-class _File(Section):
-    about: str = ""
-    seed: _Count = 1
-    workers: Annotated[int, Field(ge=1, le=4, strict=True)] = 1
-    heal_after_sec: Duration = 600
-    fleet: Any = {}
-    faults: list[Any] = Field(default=[], max_length=MAX_FAULTS)
-    expect: dict[str, Any] = {}
-    config: dict[str, Any] = {}
-
-
 @dataclass(frozen=True)
 class Scenario:
     name: str
@@ -70,7 +59,7 @@ class Scenario:
 
     def scaled(self, factor: float) -> Self:
         """With every timer and every fault's times multiplied, for a run in real time. The readings stay the same."""
-        sections = {name: getattr(self.config, name) for name in _SECTIONS}
+        sections = {name: getattr(self.config, name) for name in SECTIONS}
         timers = {name: each.model_copy(update=scaled_times(vars(each), factor)) for name, each in sections.items()}
         return replace(
             self,
@@ -92,6 +81,17 @@ class Scenario:
         return "\n".join([tomli_w.dumps(written), *faults])
 
 
+class _File(Section):
+    about: str = ""
+    seed: _Count = Scenario.seed
+    workers: Annotated[int, Field(ge=1, le=4, strict=True)] = Scenario.workers
+    heal_after_sec: Duration = Scenario.heal_after_sec
+    fleet: Any = {}
+    faults: list[Any] = Field(default=[], max_length=MAX_FAULTS)
+    expect: dict[str, Any] = {}
+    config: dict[str, Any] = {}
+
+
 def parse_scenario(name: str, written: dict[str, Any]) -> Scenario:
     file = parse_table(_File, written)
     fleet = parse_table(FleetPlan, file.fleet, "fleet.")
@@ -103,11 +103,11 @@ def parse_scenario(name: str, written: dict[str, Any]) -> Scenario:
         if getattr(fault, "device_id", None) not in device_ids:
             raise InputError(f"faults.{number}.device: the fleet's devices are 0 to {fleet.devices - 1}")
     _check_keys("expect", file.expect, PATHS)
-    _check_keys("config", file.config, _SECTIONS)
+    _check_keys("config", file.config, SECTIONS)
     expect = {path: _parse_bounds(bounds, f"expect.{path}") for path, bounds in file.expect.items()}
-    config = Config.model_validate(
-        {key: parse_table(_SECTIONS[key], table, f"config.{key}.") for key, table in file.config.items()}
-    )
+    for key, table in file.config.items():
+        parse_table(SECTIONS[key], table, f"config.{key}.")  # its message lists the keys
+    config = parse_config(file.config)
     return Scenario(name, file.about, file.seed, file.workers, file.heal_after_sec, fleet, faults, expect, config)
 
 
@@ -134,6 +134,8 @@ def load_scenario(name_or_file: str) -> Scenario:
     if not path.suffix and not path.exists():
         raise InputError(f"there is no scenario {name_or_file!r}; give a file, or one of {', '.join(shipped_names())}")
     written = read_toml(path)
+    if not written:  # it would pass, with no fault and nothing expected
+        raise InputError(f"{path}: the file is empty")
     try:
         return parse_scenario(path.stem, written)
     except InputError as error:

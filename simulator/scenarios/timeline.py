@@ -6,9 +6,11 @@ from typing import Any, Literal, NamedTuple
 from pipeline.contracts.stages import CLEANUP, DEAD_LETTER_TOPIC, DUPLICATE, ESCALATED, REPLACED, RETRY_REQUESTED, STEPS
 from pipeline.times import parse_time, seconds_to_us
 from simulator.checkers.evidence import Evidence
+from simulator.checkers.paths import follows_silence
 from simulator.faults.acts import Act, Kill, KillEverything, PoisonMessage
 from simulator.faults.base import Firing
-from simulator.faults.traps import CorruptEvent, Hang, Pause
+from simulator.faults.traps.events import CorruptEvent
+from simulator.faults.traps.steps import Hang, Pause
 
 Kind = Literal["fault", "failure", "retry", "recovery", "progress", "phase"]
 
@@ -90,7 +92,7 @@ def _tell(event: dict[str, Any], failed_stage: str | None, troubled: bool) -> tu
         retry = f"retry {data['retry_count']} of {data['max_retry']}"
         return "retry", f"{retry} goes to {data['target_stage']}, after {data['backoff_sec']:g} s"
     if name == RETRY_REQUESTED:
-        cause = "it was silent" if data["reason"].startswith("no answer") else "its buffer was lost"
+        cause = "it was silent" if follows_silence(data) else "its buffer was lost"
         return "retry", f"the {data['target_stage']} stage is asked again, as {cause}"
     if name == ESCALATED:
         return "failure", f"escalated at {data['failed_stage']} with {error['error_code']}"

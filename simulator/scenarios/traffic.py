@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import orjson
 
 from pipeline.config.metering import Metering
-from pipeline.times import SECOND_US, format_time, seconds_to_us
+from pipeline.times import SECOND_US, seconds_to_us
 from simulator.faults.base import Firing
 from simulator.faults.devices import DeviceFault, MeterTrouble, Sending
 from simulator.faults.schedule import dice_of
@@ -70,8 +70,8 @@ def plan_traffic(scenario: "Scenario", start_us: int) -> Traffic:
 
 
 def _struck(fault: DeviceFault, sendings: list[Sending], seed: int) -> list[Sending]:
-    dice, aim = dice_of(fault, seed), fault.device_id
-    due = [each for each in sendings if fault.covers(each.due_sec) and aim in (None, device_id_of(each.device))]
+    dice = dice_of(fault, seed)
+    due = [each for each in sendings if fault.covers(each.due_sec) and fault.aims_at(device_id_of(each.device))]
     return [each for each in due if dice.random() < fault.probability][: fault.count]
 
 
@@ -93,9 +93,7 @@ def _write_posts(traffic: Traffic, fleet: Fleet, sendings: list[Sending]) -> Non
     for sending in sendings:
         device_id = fleet.device_ids[sending.device]
         key = device_id, sending.time_us
-        for garbage in sending.garbage:
-            body = garbage % (device_id.encode(), format_time(sending.time_us).encode())
-            traffic.posts.append(Post(sending.send_sec, device_id, body, (), 1))
+        traffic.posts += [Post(sending.send_sec, device_id, body, (), 1) for body in sending.garbage]
         for at_sec in (sending.send_sec, *sending.resend_sec):
             requests[at_sec, device_id].append((key, sending.valid))
         if sending.valid:

@@ -4,9 +4,8 @@ from random import Random
 from typing import Any, Literal, get_args, get_origin
 
 from pipeline.contracts.stages import STAGE_NAMES
-from simulator.faults.base import Fault
+from simulator.faults.base import Fault, Trap
 from simulator.faults.registry import KINDS
-from simulator.faults.traps import Trap
 from simulator.scenarios.model import Scenario, parse_scenario
 
 READINGS = 100

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pipeline.config.file import Config
 from simulator.faults.base import Aimed, Fault
 from simulator.fleet.ids import device_id_of
-from simulator.scenarios.model import Scenario
+from simulator.scenarios.model import SECTIONS, Scenario
 from simulator.search.trial import try_scenario
 
 _MAX_TRIALS = 600
@@ -44,7 +44,7 @@ def _smaller(scenario: Scenario) -> Iterator[Scenario]:
             yield replace(scenario, fleet=fewer, faults=tuple(_within(fault, fewer.devices) for fault in faults))
     if scenario.workers > 1:
         yield replace(scenario, workers=1)
-    for section in ("observer", "ingest", "runner"):
+    for section in SECTIONS:
         if getattr(scenario.config, section) != (default := getattr(Config(), section)):
             yield replace(scenario, config=scenario.config.model_copy(update={section: default}))
     for position, fault in enumerate(faults):

@@ -28,13 +28,9 @@ def played(scenario: Scenario, keep_as: Path | None = None) -> Iterator[Evidence
         clock = VirtualClock(START_US)
         world = VirtualWorld(scenario, db, clock)
         director = Director(scenario, traffic, world, START_US)
-
-        def conduct() -> None:
-            director.conduct()
-
         logging.disable(logging.WARNING)  # the timeline tells of each failure, in virtual time
         try:
-            world.scheduler.run(Task(world.scheduler, conduct))
+            world.scheduler.run(Task(world.scheduler, director.conduct))
         except Runaway as runaway:
             world.errors.append(str(runaway))
             director.course.ended_us = clock.now_us()

@@ -13,6 +13,7 @@ from pipeline.bus.memory import MemoryBus, MemoryConsumer
 from pipeline.errors import Outage
 from pipeline.ports import Consumer, Database, Message, Offsets, Ports, Slot, Swap, Transaction
 from simulator.faults.base import Server
+from simulator.passing import PassingBus
 from simulator.world.scheduler import Scheduler, Task
 
 
@@ -91,26 +92,21 @@ class Member:
         return consumer
 
 
-class _Broker:
+class _Broker(PassingBus):
     def __init__(self, servers: Servers, joined: Callable[[Member], None]) -> None:
+        super().__init__(servers.bus)
         self._servers = servers
         self._joined = joined
 
     def publish(self, messages: Sequence[Message]) -> None:
         self._servers.check("kafka")
-        self._servers.bus.publish(messages)
+        self._bus.publish(messages)
         self._servers.wake_readers()
 
     def consumer(self, group: str, topics: Sequence[str]) -> Consumer:
         member = Member(self._servers, group, topics)
         self._joined(member)
         return member
-
-    def offsets(self, group: str, topics: Sequence[str]) -> dict[tuple[str, int], Offsets]:
-        return self._servers.bus.offsets(group, topics)
-
-    def close(self) -> None:
-        """Other services still use the bus."""
 
 
 class _Remote:

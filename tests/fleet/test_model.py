@@ -71,13 +71,10 @@ def test_a_healthy_reading_obeys_physics_and_raises_no_alarm(seed, time_us):
 
 @pytest.mark.parametrize("device", range(4))
 def test_the_counter_is_the_integral_of_power(device):
-    fleet = Fleet(4, 11)
-    values = series(fleet, np.arange(3601), device)
+    values = series(Fleet(4, 11), np.arange(3601), device)
     rise_wh = values["AE_TOT"][-1] - values["AE_TOT"][0]
     assert (np.diff(values["AE_TOT"]) > 0).all()
     assert rise_wh == pytest.approx(total_w(values)[:-1].sum() / 3600, rel=1e-4)
-    ratio = fleet.settings()[fleet.device_ids[device]]["ct_ratio"]
-    assert fleet.energy_wh(device, NOON_US, NOON_US + 3600 * SECOND_US) == pytest.approx(rise_wh * ratio, rel=1e-5)
 
 
 def test_pumps_cycle_and_the_load_follows_the_day():
@@ -131,6 +128,3 @@ def test_counters_follow_power_through_overlapping_faults():
     assert (watts < 0).sum() == 300
     assert np.ptp(values["AE_TOT"]) == pytest.approx(watts.clip(0).sum() / 3600, rel=1e-3)
     assert np.ptp(values["AE_EXP_TOT"]) == pytest.approx((-watts).clip(0).sum() / 3600, rel=1e-3)
-    assert fleet.energy_wh(0, NOON_US, NOON_US + 900 * SECOND_US) == pytest.approx(
-        20 * np.ptp(values["AE_TOT"]), abs=0.1
-    )

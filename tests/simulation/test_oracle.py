@@ -23,7 +23,9 @@ def test_the_booked_energy_is_what_the_site_really_imported(kind):
     written = {"fleet": {"devices": 1, "readings": 12}, "faults": [{"kind": kind, "at_sec": 7, "count": 3}]}
     traffic = plan_traffic(parse_scenario("energy", written), START_US)
     times_us = [time_us for _, time_us in traffic.truth]
-    imported_wh = Fleet(1, 1, faults=traffic.meter_faults).energy_wh(0, min(times_us), max(times_us))
+    sound_meter = Fleet(1, 1, faults=[] if kind in ("glitch", "wrap") else traffic.meter_faults)
+    first, last = sound_meter.primary_values([min(times_us), max(times_us)])
+    imported_wh = last["AE_TOT"] - first["AE_TOT"]
     for size in ("10m", "1h", "1d"):
         booked_wh = sum(window.energy_wh for key, window in Oracle(traffic).windows.items() if key[1] == size)
         assert booked_wh == pytest.approx(imported_wh, abs=0.05)

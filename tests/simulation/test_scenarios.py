@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from cinga.cli import cli
 from simulator.checkers.paths import PATHS
 from simulator.faults.registry import KINDS
-from simulator.scenarios.model import load_scenario, shipped_names
+from simulator.scenarios.model import load_scenario, parse_scenario, shipped_names
 from simulator.scenarios.result import result_of
 from simulator.world.play import played
 
@@ -55,6 +55,11 @@ def test_retries_wait_5_15_and_45_seconds_before_the_escalation():
 def test_a_stuck_stream_is_replaced_after_its_real_420_seconds():
     [replaced] = [entry for entry in play("stuck-stream").timeline if "gives way" in entry.text]
     assert 420 <= replaced.at_sec < 423
+
+
+def test_an_act_that_is_over_at_once_excuses_no_delay():
+    faults = [{"kind": "redis-flush", "for_sec": 90}, {"kind": "kill", "service": "rule", "for_sec": 90}]
+    assert [fault.hold_sec for fault in parse_scenario("acts", {"faults": faults}).faults] == [0, 90]
 
 
 def test_a_recording_is_the_same_in_any_process_and_differs_by_seed(tmp_path):
@@ -106,6 +111,8 @@ def test_a_fault_that_never_fires_and_a_missed_expectation_fail_and_reach_junit(
         ('expect = { retries = "3" }', "expect.retries: must be a count"),
         ("config = { defaults = { ct_ratio = 2 } }", "config.defaults: unknown key; the keys are observer"),
         ("config = { observer = { retry = 2 } }", "config.observer.retry: unknown key; the keys are max_retry"),
+        (f"config.observer.max_retry = {2**64}", "observer.max_retry: the number is too large"),
+        ("# to be written", "mine.toml: the file is empty"),
         ("fleet = {", "mine.toml: "),
     ],
 )

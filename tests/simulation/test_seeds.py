@@ -40,7 +40,7 @@ def test_a_seed_gives_the_same_recording_whatever_the_hash_seed_the_imports_and_
         output = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
         return dict(map(str.split, output.splitlines()))
 
-    first = digests("1", "traps", range(8))
+    first = digests("1", "traps.events", range(8))
     assert digests("2", "devices", reversed(range(8))) == first
     assert len(set(first.values())) == 8
 
