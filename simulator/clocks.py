@@ -1,6 +1,6 @@
 """Clocks for virtual time."""
 
-from pipeline.times import SystemClock
+import time
 
 
 class VirtualClock:
@@ -16,14 +16,14 @@ class VirtualClock:
         self._now_us = max(self._now_us, instant_us)
 
 
-class SkippingClock(SystemClock):
+class SkippingClock:
     """Runs with the real clock, and skips what would be spent waiting."""
 
     def __init__(self) -> None:
         self._skipped_us = 0
 
     def now_us(self) -> int:
-        return super().now_us() + self._skipped_us
+        return time.time_ns() // 1000 + self._skipped_us
 
     def skip_to(self, instant_us: int) -> None:
         self._skipped_us += max(instant_us - self.now_us(), 0)
