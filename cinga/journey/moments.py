@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pipeline.contracts.stages import CLEANUP, ESCALATED, POSITION, REPLACED, RETRY_REQUESTED, STEPS
+from pipeline.contracts.stages import ACCEPTED, CLEANUP, ESCALATED, POSITION, REPLACED, RETRY_REQUESTED, STEPS
 from pipeline.ledger.release import Ending
 from pipeline.times import parse_time
 
@@ -25,11 +25,18 @@ class Moment:
 
 def moments_of(timeline: Iterable[Sequence[Any]]) -> list[Moment]:
     """In the order in which they happened: the observer hears them on several topics, in any order."""
-    moments = [
-        Moment(parse_time(at), _SERVICE_OF.get(event, "observer"), event, *_told(event, data, error), process_ms)
-        for event, at, process_ms, data, error in timeline
-    ]
-    return sorted(moments, key=lambda moment: (moment.at_us, POSITION.get(moment.service, len(STEPS))))
+    moments, undated = [], []
+    for event, at, process_ms, data, error in timeline:
+        moment = Moment(0, _SERVICE_OF.get(event, "observer"), event, *_told(event, data, error), process_ms)
+        moments.append(moment)
+        try:
+            moment.at_us = parse_time(at)
+        except ValueError:  # the pipeline checks only the shape of a time that someone's own stage sends
+            moment.text = f"{moment.text} (its time, {at}, does not exist)".lstrip()
+            undated.append(moment)
+    for moment in undated:
+        moment.at_us = max((each.at_us for each in moments if _position(each) < _position(moment)), default=0)
+    return sorted(moments, key=lambda moment: (moment.at_us, _position(moment)))
 
 
 def ending_moments(ending: Ending, cleanup_result: str, at_us: int) -> list[Moment]:
@@ -43,6 +50,10 @@ def ending_moments(ending: Ending, cleanup_result: str, at_us: int) -> list[Mome
     return [Moment(at_us, "observer", ESCALATED, "escalated", f"{ending.error_code}: {ending.error_message}"), cleanup]
 
 
+def _position(moment: Moment) -> int:
+    return POSITION.get(moment.service, len(STEPS))
+
+
 def _told(event: str, data: dict[str, Any], error: dict[str, Any] | None) -> tuple[Kind, str]:
     if event == REPLACED:
         found = "another stream's" if data["old_status"] == "in_progress" else data["old_status"]
@@ -52,7 +63,7 @@ def _told(event: str, data: dict[str, Any], error: dict[str, Any] | None) -> tup
             budget = f"retry {data['retry_count']} of {data['max_retry']}"
             return "retry", f"{budget} to {data['target_stage']}, after {data['backoff_sec']:g} s"
         return "retry", f"asks {data['target_stage']} again, at no cost to the budget ({data['reason']})"
-    retry_count = data.get("retry_count", 0)
+    retry_count = 0 if event == ACCEPTED else data.get("retry_count", 0)  # ingest is never retried
     if error:
         return "failed", f"attempt {retry_count + 1}: {error['error_code']}: {error['error_message']}"
     return "passed", f"passed on attempt {retry_count + 1}" if retry_count else ""

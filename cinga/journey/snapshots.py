@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import orjson
+
 from pipeline.catalogue import UNLISTED, VARIABLES
 from pipeline.contracts.buffer import DeviceBuffer
 from pipeline.contracts.stages import OWNERSHIP, POSITION, STEPS, Access
@@ -79,7 +81,16 @@ def _flattened(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         if isinstance(value, Mapping):
             yield from ((f"{name}.{inner}", leaf) for inner, leaf in _flattened(value))
         else:
-            yield name, value
+            yield name, _showable(value)
+
+
+def _showable(value: Any) -> Any:
+    """Someone's own stage may write what orjson refuses, such as an integer past 64 bits."""
+    try:
+        orjson.dumps(value)
+    except TypeError:
+        return str(value)
+    return value
 
 
 def _last_writer(path: str, position: int) -> str:
