@@ -1,12 +1,15 @@
 """The `cinga` command. A subcommand's module is imported only when it is called, which keeps `--help` instant."""
 
+import os
 import sys
 from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 import click
 
 from cinga.secrets import hide_secret_arguments
+from cinga.text import require_utf8
 from pipeline.errors import InputError, Outage, WorkError
 
 # Each name is a module in `cinga.commands` that defines `command`.
@@ -39,12 +42,28 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        _check_text(args)
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (InputError, WorkError, Outage) as error:
             click.echo(f"cinga: {error}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _check_text(arguments: list[str]) -> None:
+    for before, argument in pairwise(["", *arguments]):
+        if arguments[0] == "replay" and os.path.isfile(argument):
+            continue  # a log is only read, and may have any name that its logger gave it
+        option = argument if argument.startswith("--") else before if "=" not in before else ""
+        name = option.partition("=")[0]
+        require_utf8(argument, f"what follows {name}" if name.startswith("--") and name.isascii() else "an argument")
+    for name, value in os.environ.items():
+        if name.startswith("CINGA_"):
+            require_utf8(value, name)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

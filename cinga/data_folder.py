@@ -10,6 +10,7 @@ from typing import IO
 
 import orjson
 
+from cinga.text import require_utf8
 from cinga.waiting import poll
 from pipeline.errors import InputError
 
@@ -34,6 +35,7 @@ class Running:
 @contextmanager
 def locked(data_dir: Path) -> Iterator[None]:
     """Create the data folder and have it to ourselves. The lock ends with the process, however that ends."""
+    require_utf8(data_dir, "the data folder's path")
     try:
         data_dir.mkdir(parents=True, exist_ok=True)
         lock = (data_dir / _LOCK).open("a")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from cinga.data_folder import Running, announced
 from cinga.secrets import redact
+from cinga.text import require_utf8
 from pipeline.contracts.stages import TOPICS
 from pipeline.errors import InputError, Outage
 from pipeline.ports import Database, Ports
@@ -68,6 +69,7 @@ class Deployment:
         if path is not None:
             from pipeline.sql.sqlite import SqliteDatabase
 
+            require_utf8(path, "the data folder's path")
             if create:
                 with suppress(OSError):  # opening the database then names the cause
                     path.parent.mkdir(parents=True, exist_ok=True)

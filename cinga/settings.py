@@ -5,9 +5,14 @@ Without --config the stored settings stay: a forgotten option must not turn ever
 
 from collections.abc import Collection, Mapping
 
+import click
+
 from cinga.deployment import Deployment
+from pipeline.config.device import DeviceSettings
 from pipeline.config.metering import Metering, Written
 from pipeline.config.versions import ConfigVersions, register
+from pipeline.errors import InputError
+from pipeline.ledger.tally import read_tally
 from pipeline.ports import Database
 from pipeline.times import SystemClock
 
@@ -21,20 +26,50 @@ def apply_settings(deployment: Deployment, db: Database, fleet: Mapping[str, Wri
 
 def amend_settings(deployment: Deployment, db: Database, replaced: Collection[str] = ()) -> int:
     """For commands that work on some readings. Returns the settings' version."""
-    return _store(db, amended(deployment, ConfigVersions(db).newest(), replaced))
+    stored = ConfigVersions(db).newest()
+    version = _store(db, amended(deployment, stored, replaced))
+    before, after = stored.defaults, ConfigVersions(db).get(version).defaults
+    changed = sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
+    if changed and _has_readings(db):
+        click.echo(f"From now on every device has the [defaults] of --config. Changed: {', '.join(changed)}", err=True)
+    return version
 
 
 def amended(deployment: Deployment, stored: Metering, replaced: Collection[str] = ()) -> Metering:
     """A table that --config leaves out stays as it is stored, since its devices may be reporting just now.
 
-    The devices in `replaced` are to have the file's settings alone, so their tables and `[defaults]` do not stay.
+    The devices in `replaced` are to have the file's settings alone.
     """
     if not deployment.config_source:
         return stored
     given = deployment.config
-    defaults = given.defaults if replaced or "defaults" in given.model_fields_set else stored.defaults
-    kept = {device_id: table for device_id, table in stored.devices.items() if device_id not in replaced}
-    return Metering(defaults, {**kept, **given.devices}, stored.simulated)
+    tables = {device_id: table for device_id, table in stored.devices.items() if device_id not in replaced}
+    tables |= given.devices
+    if "defaults" in given.model_fields_set:
+        return Metering(given.defaults, tables, stored.simulated)
+    if stored.defaults:
+        tables |= {each: _shielded(each, given.devices.get(each, {}), stored) for each in replaced}
+    return Metering(stored.defaults, tables, stored.simulated)
+
+
+def _shielded(device_id: str, table: Written, stored: Metering) -> Written:
+    """The table, with the built-in value of each key that the stored `[defaults]` would otherwise give the device."""
+    own = {*table, *stored.simulated.get(device_id, {})}
+    shielded = {key: DeviceSettings.model_fields[key].default for key in stored.defaults if key not in own} | {**table}
+    wanted = Metering({}, {device_id: table}, stored.simulated).for_device(device_id)
+    found = Metering(stored.defaults, {device_id: shielded}, stored.simulated).for_device(device_id)
+    for key in stored.defaults:
+        if getattr(found, key) != getattr(wanted, key):  # a nested table, which can only be added to
+            raise InputError(
+                f"--config has no [defaults], and the stored one sets {key} for {device_id} too:"
+                " add the [defaults] that every device is to have"
+            )
+    return shielded
+
+
+def _has_readings(db: Database) -> bool:
+    with db.read() as tx:
+        return read_tally(tx).accepted > 0
 
 
 def _store(db: Database, metering: Metering) -> int:

@@ -9,7 +9,7 @@ import click
 from cinga.deployment import Deployment
 from cinga.options import with_deployment
 from cinga.rerun import report_failures, run_again
-from cinga.settings import amend_settings
+from cinga.settings import amend_settings, amended
 from pipeline.config.metering import normal_device_id
 from pipeline.config.versions import ConfigVersions
 from pipeline.errors import InputError
@@ -26,12 +26,12 @@ from pipeline.times import format_time, parse_time
 def command(deployment: Deployment, device: str, start: str | None, end: str | None) -> None:
     """Run a device's stored packets again under --config, and return when that is done.
 
-    A running pipeline uses the new settings from then on. It is safe to interrupt this and to repeat it.
+    The device gets the file's settings alone. What the file says of other devices, in [defaults] or in their tables,
+    holds for their new readings from then on; what it leaves out stays. It is safe to interrupt this and to repeat it.
     """
     device_id = normal_device_id(device)
     with closing(deployment.open_db()) as db:
-        metering = deployment.config.metering if deployment.config_source else ConfigVersions(db).newest()
-        zone = metering.for_device(device_id).zone
+        zone = amended(deployment, ConfigVersions(db).newest(), [device_id]).for_device(device_id).zone
         span = (_instant_us("--from", start, zone, 0), _instant_us("--to", end, zone, 2**62))
         _stored_streams(db, device_id, *span)  # a refusal leaves the settings as they were
         version = amend_settings(deployment, db, replaced=[device_id])

@@ -10,7 +10,7 @@ import orjson
 
 from cinga.data_folder import locked
 from cinga.deployment import Deployment
-from cinga.options import FILE, outside_faults_option, record_option, server_options, writing
+from cinga.options import FILE, check_record, outside_faults_option, record_option, server_options, writing
 from cinga.report import html_report
 from pipeline.errors import InputError
 from simulator.scenarios.folder import RECORDING, check_folder, prepare_folder
@@ -78,9 +78,10 @@ def run_scenarios(
         check_folder(folder)
         seeded = scenario if seed is None else replace(scenario, seed=seed)
         deployment = Deployment(folder.absolute(), config, **servers)
+        check_record(record, deployment, *map(Path, names))
         results.append(_run_live(seeded, deployment) if live else _run_virtually(seeded, folder))
         _show(results[-1], folder, alone)
-        if record:
+        if record and record.resolve() != (folder / RECORDING).resolve():
             with writing(record), (folder / RECORDING).open("rb") as kept, record.open("wb") as copy:
                 shutil.copyfileobj(kept, copy)
     if junit:
