@@ -6,6 +6,7 @@ import click
 
 from cinga.deployment import Deployment
 from cinga.injection import Injection, Injector
+from cinga.injection.injector import ONLY_OURS
 from cinga.options import Command, with_deployment
 from pipeline.errors import InputError
 from simulator.faults.base import MAX_SEC
@@ -67,6 +68,8 @@ def command(deployment: Deployment, kind: str | None, until_healed: bool, not_re
     except InputError as error:
         raise InputError(_in_options(kind, str(error))) from None
     click.echo(f"#{injection.id} {injection.text}: {injection.fault.sentence()}")
+    if unreached := injector.out_of_reach(injection.fault):
+        click.echo(f"It does not reach every worker of {', '.join(unreached)}: {ONLY_OURS}.", err=True)
 
 
 def describe(injection: Injection) -> str:

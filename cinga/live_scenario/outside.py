@@ -1,23 +1,35 @@
 """A live scenario on outside servers, which may hold a user's data."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
 
 from cinga.deployment import Deployment, reachable
+from cinga.waiting import poll
+from pipeline.bus.kafka_clients import TIMEOUT_SEC, KafkaClients
+from pipeline.contracts.stages import SERVICE_NAMES, TOPICS, group_of
 from pipeline.errors import InputError, Outage
 from pipeline.ports import Transaction
 from pipeline.sql.schema import TABLES
 from pipeline.sql.sqlite import SqliteDatabase
 from pipeline.times import SystemClock
 
+_SESSION_END_SEC = 15  # a worker that was killed just now stays in its group for a session of 10 s
+
 
 @contextmanager
 def borrowed(deployment: Deployment) -> Iterator[Deployment]:
-    """PostgreSQL lends a new schema, and Redis must hold no pipeline's buffers. Both are left as they were."""
+    """No pipeline may be using Kafka or Redis, and PostgreSQL lends a new schema."""
     with ExitStack() as exits:
         with reachable():
+            if deployment.kafka:
+                _require_unused_kafka(deployment.kafka, deployment.config.kafka)
             if deployment.redis:
                 exits.enter_context(_unused_redis(deployment))
             if deployment.db:
@@ -31,6 +43,36 @@ def copy_into_folder(tx: Transaction, deployment: Deployment) -> None:
     with closing(SqliteDatabase(path, SystemClock().now_us())) as copy, copy.write() as into:
         for table in TABLES:
             into.upsert(table, tx.query(f"SELECT {', '.join(table.columns)} FROM {table.name}"))
+
+
+def _require_unused_kafka(servers: str, options: Mapping[str, Any]) -> None:
+    clients = KafkaClients(servers, options)
+    admin = clients.make(AdminClient, {}, {})
+
+    def has_no_members() -> bool:
+        groups = admin.describe_consumer_groups(list(map(group_of, SERVICE_NAMES)), request_timeout=TIMEOUT_SEC)
+        return not any(_members(group) for group in groups.values())
+
+    try:
+        cluster = admin.list_topics(timeout=TIMEOUT_SEC)
+        if str(cluster.cluster_id).startswith("mockCluster"):  # a built-in broker cannot tell who reads a topic
+            is_unused = cluster.topics.keys().isdisjoint(TOPICS)
+        else:
+            is_unused = bool(poll(has_no_members, _SESSION_END_SEC, every_sec=0.5))
+    except KafkaException as error:
+        admin.poll(0)  # brings the connection's own errors
+        raise clients.outage(error) from None
+    if not is_unused:
+        raise InputError("another pipeline uses the Kafka of --kafka, and a scenario would take its messages: stop it")
+
+
+def _members(group: "Future[Any]") -> list[Any]:
+    try:
+        return list(group.result().members)
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
+            raise
+        return []
 
 
 @contextmanager

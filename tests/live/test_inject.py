@@ -1,6 +1,7 @@
 """`cinga inject` and `cinga heal` on one running pipeline, which each test leaves healed and drained."""
 
 import json
+import subprocess
 
 import psutil
 import pytest
@@ -9,7 +10,7 @@ from cinga.deployment import Deployment
 from cinga.injection import Injector
 from pipeline.errors import InputError, WorkError
 from simulator.faults.registry import KINDS
-from tests.processes.running import Running, alive, cinga
+from tests.processes.running import CINGA, Running, alive, cinga
 from tests.waiting import eventually
 
 FLEET_DEVICE = "400000011D081B70"
@@ -148,6 +149,21 @@ def test_a_mistake_is_named(running, arguments, cause):
     refusal = cinga("inject", *arguments, "--data-dir", running.data_dir)
     assert refusal.returncode == 2
     assert cause in refusal.stderr.splitlines()[-1]
+
+
+def test_a_worker_that_cinga_service_started_is_said_to_be_out_of_reach(running, faults):
+    folder = ("--data-dir", running.data_dir)
+    with subprocess.Popen([*CINGA, "service", "rule", *folder], stderr=subprocess.DEVNULL) as own:
+        try:
+            eventually(lambda: rows(running, "SELECT 1 FROM workers WHERE pid = ?", own.pid))
+            aimed = cinga("inject", "kill", "--stage", "rule", *folder)
+            assert (aimed.returncode, "kill cannot reach rule" in aimed.stderr, faults.active()) == (2, True, [])
+            broad = cinga("inject", "lose-event", "--device", "NOBODY", *folder)
+            assert (broad.returncode, "does not reach every worker of rule:" in broad.stderr) == (0, True)
+            other = cinga("inject", "fail", "--stage", "window", "--device", "NOBODY", *folder)
+            assert (other.returncode, other.stderr) == (0, "")
+        finally:
+            own.terminate()
 
 
 def test_no_fault_blocks_the_shutdown_or_outlives_it(running):

@@ -1,4 +1,6 @@
-"""A server that an option names is the user's. Here it is an embedded Redis that the test has started."""
+"""A server that an option names is the user's. Here it is one that the test has started."""
+
+from contextlib import ExitStack, closing
 
 import orjson
 import pytest
@@ -8,10 +10,11 @@ from cinga.deployment import Deployment
 from cinga.injection import Injector
 from cinga.runtime.pipeline import ProcessPipeline, RunOptions
 from pipeline.contracts.example import EXAMPLE_PACKET
-from pipeline.contracts.stages import SERVICE_NAMES
+from pipeline.contracts.stages import SERVICE_NAMES, TOPICS
 from pipeline.errors import InputError
+from pipeline.ports import Message
 from simulator.fleet.client import post_until_answered
-from tests.adapters.servers import Embedded, running
+from tests.adapters.servers import Embedded, clean_environment, running
 from tests.processes.running import cinga
 from tests.waiting import eventually
 
@@ -39,7 +42,8 @@ def test_faults_leave_it_alone_by_default(tmp_path, server, client):
             ({"kind": "outage", "server": "redis"}, "--allow-outside-faults"),
             ({"kind": "delete-buffer", "stage": "window"}, "--allow-outside-faults"),
             ({"kind": "resend"}, "this pipeline has none"),
-            ({"kind": "fail", "stage": "rule"}, "runs without rule"),
+            ({"kind": "fail", "stage": "rule"}, "cannot reach rule"),
+            ({"kind": "crash"}, "cannot reach ingest, stream"),
         ]:
             with pytest.raises(InputError, match=cause):
                 Injector(deployment).start(fault)
@@ -74,3 +78,20 @@ def test_a_scenario_does_not_run_over_a_pipeline(tmp_path, server, client, optio
     assert refusal.returncode == 2
     assert cause in refusal.stderr
     assert client.dbsize() == 2
+
+
+@pytest.mark.parametrize("broker", ["built-in", pytest.param("real", marks=pytest.mark.real)])
+def test_a_scenario_does_not_share_a_pipelines_kafka(tmp_path, broker):
+    with ExitStack() as exits:
+        kafka = exits.enter_context(clean_environment())["CINGA_KAFKA"] if broker == "real" else None
+        options = RunOptions(without=[name for name in SERVICE_NAMES if name != "window"])
+        pipeline = exits.enter_context(ProcessPipeline(Deployment(tmp_path / "theirs", kafka=kafka), options))
+        bus = exits.enter_context(closing(pipeline.deployment.open_bus()))
+        bus.publish([Message("cinga.synth.ready", b"A", b"unparsable")])
+        eventually(lambda: sum(committed for committed, _ in bus.offsets("cinga.window", TOPICS).values()))
+        before = bus.offsets("cinga.window", TOPICS)
+        outside = ("--live", "--allow-outside-faults", "--kafka", pipeline.running.kafka)
+        refusal = cinga("scenario", "run", "happy-path", "--data-dir", tmp_path / "mine", *outside)
+        assert (refusal.returncode, refusal.stderr.count("\n")) == (2, 1), refusal.stderr
+        assert "another pipeline uses the Kafka" in refusal.stderr
+        assert bus.offsets("cinga.window", TOPICS) == before
