@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { number } from "./format.js";
+import { tinted } from "./parts.js";
 import { store } from "./store.js";
 
 const SIZE = 1000;
@@ -33,7 +34,7 @@ export function chart({ points, series, band = [], unit = "", divisor = 1, fromZ
   const legend = present.map(({ name, label, colour }) =>
     h(
       "span",
-      { style: `--tint: var(--${colour})` },
+      { style: tinted(colour) },
       h("i.dot"),
       `${label} `,
       h("b.figure", `${number(shown[name] == null ? null : shown[name] / divisor, decimals)} ${unit}`),
@@ -102,11 +103,7 @@ function lineOf(points, { name, colour, kind }, x, y) {
     const at = `${x(middleUs(point)).toFixed(1)} ${y(point[name]).toFixed(1)}`;
     return joined ? `L${at}` : `M${at}h0`;
   });
-  return h("path.line", {
-    d: pieces.join(""),
-    class: points.length < 2 ? "sparse" : kind,
-    style: `--tint: var(--${colour})`,
-  });
+  return h("path.line", { d: pieces.join(""), class: points.length < 2 ? "sparse" : kind, style: tinted(colour) });
 }
 
 const box = (left, right, top, bottom) => `M${left} ${top}H${right}V${bottom}H${left}Z`;
@@ -119,7 +116,7 @@ function barsOf(points, { name, colour }, x, y) {
         const gap = (x(point.end_us) - x(point.at_us)) * 0.1;
         return box(x(point.at_us) + gap, x(point.end_us) - gap, y(point[name]), y(0));
       });
-  const style = `--tint: var(--${colour})`;
+  const style = tinted(colour);
   return [h("path.bars", { d: bars(true).join(""), style }), h("path.bars.open", { d: bars(false).join(""), style })];
 }
 
@@ -127,5 +124,5 @@ function bandOf(points, [low, high], x, y, colour) {
   const boxes = points
     .filter((point) => point[low] != null)
     .map((point) => box(x(point.at_us), x(point.end_us), y(point[high]), y(point[low])));
-  return h("path.band", { d: boxes.join(""), style: `--tint: var(--${colour})` });
+  return h("path.band", { d: boxes.join(""), style: tinted(colour) });
 }

@@ -1,7 +1,7 @@
 // Views describe the page with `h`, and `patch` changes only what differs, so focus and animations survive a refresh.
 // A string always becomes a text node: nothing that a device sends is ever parsed as HTML.
 
-const SVG_TAGS = new Set(["svg", "path", "line", "rect"]);
+const SVG_TAGS = new Set(["svg", "path", "line"]);
 
 /** `h("a.pill.good", {href}, "text", [more])`. The properties may be left out, and so may any falsy child but 0. */
 export function h(selector, ...rest) {

@@ -13,7 +13,7 @@ const STATUSES = {
 
 export const pill = (tone, text) => h("span.pill", { class: tone }, text);
 export const statusPill = (status) => pill(...STATUSES[status]);
-export const tinted = (service) => `--tint: var(--${service})`;
+export const tinted = (colour) => `--tint: var(--${colour})`;
 
 export const card = (selector, title, aside, ...body) =>
   h(`section.card${selector}`, h("header", h("h2", title), aside && h(".aside", aside)), body);

@@ -42,7 +42,6 @@ const boxProps = (service) => ({
   class: `${service.health} ${service.rate > 0 ? "flowing" : ""}`,
   style: tinted(service.name),
   title: `${service.name} ${service.work}`,
-  "data-service": service.name,
 });
 
 const stageBox = (service) =>
