@@ -7,8 +7,8 @@ import socket
 import subprocess
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -119,14 +119,19 @@ class Server(ABC):
 
     def kill(self) -> None:
         """SIGKILL, for the server and its children."""
-        if process := self.process():
-            process.suspend()  # so that it starts no more of them
-            family = [*process.children(recursive=True), process]
-            for member in family:
-                with suppress(psutil.NoSuchProcess):
-                    member.kill()
-            _wait_for_end(family)
+        family = self._suspend()
+        _signal_all(family, signal.SIGKILL)
+        _wait_for_end(family)
         self._pid.unlink(missing_ok=True)
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """SIGSTOP, for the server and its children. Their connections stay open."""
+        family = self._suspend()
+        try:
+            yield
+        finally:
+            _signal_all(family, signal.SIGCONT)
 
     def restart(self) -> None:
         self.stop()
@@ -141,6 +146,14 @@ class Server(ABC):
         if self._spawn(command).wait():
             shutil.rmtree(self.data, ignore_errors=True)
             raise InfraError(f"{self.name} could not be set up: see {self._log}")
+
+    def _suspend(self) -> list[psutil.Process]:
+        if not (process := self.process()):
+            return []
+        process.suspend()  # first, so that it starts no more children
+        children = process.children(recursive=True)
+        _signal_all(children, signal.SIGSTOP)
+        return [*children, process]
 
     def _spawn(self, command: Sequence[str | Path]) -> psutil.Popen:
         with self._log.open("ab") as log:
@@ -163,6 +176,12 @@ def _alive(process: psutil.Process) -> bool:
         return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
     except psutil.NoSuchProcess:
         return False
+
+
+def _signal_all(processes: Sequence[psutil.Process], number: int) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 def _wait_for_end(processes: Sequence[psutil.Process]) -> None:

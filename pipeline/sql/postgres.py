@@ -15,6 +15,7 @@ from pipeline.errors import InputError, Outage
 from pipeline.ports import Row
 from pipeline.sql import postgres_batches as batches
 from pipeline.sql.migrations import MIGRATIONS, migrate, stored_version
+from pipeline.sql.postgres_watchdog import Watchdog
 from pipeline.sql.statements import create_statements
 from pipeline.sql.table import ColumnType, Table
 
@@ -155,6 +156,7 @@ class PostgresDatabase:
     def _connect(self) -> Connection:
         try:
             connection = psycopg.connect(**self._settings, autocommit=True)
+            self._watchdog = Watchdog(connection, self._settings)
             connection.execute("; ".join(f"SET {name} = '{value}'" for name, value in _SESSION.items()))
         except psycopg.Error as error:
             raise Outage(f"PostgreSQL: {_first_line(error)}") from None
@@ -166,6 +168,7 @@ class PostgresDatabase:
         return connection
 
     def _begin(self, begin: str) -> None:
+        self._watchdog.transactions += 1
         try:
             self._connection.execute(begin, prepare=False)
         except psycopg.Error:

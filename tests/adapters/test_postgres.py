@@ -1,4 +1,4 @@
-"""What only a database with a server does: restarts, logins, frozen workers and query plans."""
+"""What only a database with a server does: restarts, logins, freezes and query plans."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,10 +7,11 @@ import psycopg
 import pytest
 
 from pipeline.errors import InputError, Outage
-from pipeline.sql import postgres
+from pipeline.sql import postgres, postgres_watchdog
 from pipeline.sql.postgres import PostgresDatabase
 from tests.adapters.databases import SAMPLES, opener, sample, stored, with_samples
-from tests.adapters.servers import real_servers
+from tests.adapters.servers import fresh_database, real_servers
+from tests.waiting import eventually
 
 real = pytest.mark.real
 
@@ -33,6 +34,43 @@ def test_a_server_that_goes_away_is_an_outage_and_keeps_what_was_committed(conne
         stored(db)
     server.start()
     assert stored(db, "device_id") == stored(idle, "device_id") == [("committed",)]
+
+
+@pytest.fixture
+def watchful(monkeypatch):
+    monkeypatch.setattr(postgres_watchdog, "_CHECK_SEC", 0.05)
+    monkeypatch.setitem(postgres._CONNECTING, "connect_timeout", 2)  # the least that psycopg takes
+
+
+@real
+def test_a_frozen_server_is_an_outage_only_for_the_call_that_waits(watchful, connect):
+    db, resting = with_samples(connect(), [sample("a", 1)]), connect()
+
+    def write_into_the_freeze(tx):
+        with ThreadPoolExecutor() as pool, real_servers().postgres.frozen():
+            pool.submit(tx.insert, SAMPLES, [sample("open", 1)]).result(timeout=60)
+
+    with resting.read() as reading:
+        rows = reading.stream("SELECT device_id FROM samples")
+        with pytest.raises(Outage, match="PostgreSQL"), db.write() as tx:
+            write_into_the_freeze(tx)
+        assert list(rows) == [("a",)]
+    assert stored(db, "device_id") == [("a",)]
+
+
+@real
+def test_a_long_statement_is_not_taken_for_a_freeze(watchful, connect):
+    with connect().read() as tx:
+        assert tx.query("SELECT 1 FROM pg_sleep(2.5)") == [(1,)]
+
+
+@real
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_connection_that_is_dropped_unclosed_is_not_kept_open():
+    with fresh_database() as url, psycopg.connect(url, autocommit=True) as other:
+        PostgresDatabase(url, 0)
+        sessions = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'cinga' AND datname = current_database()"
+        eventually(lambda: not other.execute(sessions).fetchall())
 
 
 @real

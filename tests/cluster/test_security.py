@@ -86,7 +86,7 @@ def test_readings_complete_and_outages_show_no_password(secured, tmp_path):
     with Running(tmp_path, "--record", tmp_path / "recording.jsonl", *secured.options()) as running:
         running.post(EXAMPLE_PACKET)
         running.await_readings(completed=1)
-        assert [row["IRMS_R"] for row in running.export("readings")] == [252.572]
+        assert [row["VRMS_R"] for row in running.export("readings")] == [229.63]
         commands = [" ".join(each.cmdline()) for each in (psutil.Process(running.process.pid), *running.children())]
         assert sum("cinga" in command for command in commands) >= 10
         secured.servers.postgres.restart()
