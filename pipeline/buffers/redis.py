@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError
@@ -20,42 +21,46 @@ _BUFFER = buffer_key("")
 _FENCE = "device_run:"
 _TIMEOUT_SEC = 4.0
 _SCAN_KEYS = 5000
+_SWAPS_PER_CALL = 200  # a larger command falls out of the processor's cache, and takes twice as long for each device
 _MISSING = b"\0none"  # an argument cannot be nil, and an empty string is a value
 
 # KEYS holds each device's fence and buffer. ARGV holds the mark of a missing key, then each device's old fence, old
 # buffer, new fence and new buffer. The result lists the devices that were refused, counted from 0.
 _SWAP = """
 local KEYS, ARGV = KEYS, ARGV
-local missing, refused = ARGV[1], {}
-for first = 1, #KEYS, 1000 do  -- unpack takes under 8,000 values
-  local stored = redis.call('MGET', unpack(KEYS, first, math.min(first + 999, #KEYS)))
-  local sets, deletes = {}, {}
-  local function store(key, old, new)
-    if new == old then return end
-    if new == missing then
-      deletes[#deletes + 1] = key
-    else
-      sets[#sets + 1] = key
-      sets[#sets + 1] = new
-    end
+local missing, stored = ARGV[1], redis.call('MGET', unpack(KEYS))
+local sets, deletes, refused = {}, {}, {}
+local function store(key, old, new)
+  if new == old then return end
+  if new == missing then
+    deletes[#deletes + 1] = key
+  else
+    sets[#sets + 1] = key
+    sets[#sets + 1] = new
   end
-  for at = 1, #stored, 2 do
-    local key = first + at - 1
-    local fence, buffer = stored[at] or missing, stored[at + 1] or missing
-    local new_fence, new_buffer = ARGV[2 * key + 2], ARGV[2 * key + 3]
-    if fence == ARGV[2 * key] and buffer == ARGV[2 * key + 1] then
-      store(KEYS[key], fence, new_fence)
-      store(KEYS[key + 1], buffer, new_buffer)
-    elseif fence ~= new_fence or buffer ~= new_buffer then
-      refused[#refused + 1] = (key - 1) / 2
-    end
-  end
-  if #sets > 0 then redis.call('MSET', unpack(sets)) end
-  if #deletes > 0 then redis.call('DEL', unpack(deletes)) end
 end
+for at = 1, #KEYS, 2 do
+  local fence, buffer = stored[at] or missing, stored[at + 1] or missing
+  local new_fence, new_buffer = ARGV[2 * at + 2], ARGV[2 * at + 3]
+  if fence == ARGV[2 * at] and buffer == ARGV[2 * at + 1] then
+    store(KEYS[at], fence, new_fence)
+    store(KEYS[at + 1], buffer, new_buffer)
+  elseif fence ~= new_fence or buffer ~= new_buffer then
+    refused[#refused + 1] = (at - 1) / 2
+  end
+end
+if #sets > 0 then redis.call('MSET', unpack(sets)) end
+if #deletes > 0 then redis.call('DEL', unpack(deletes)) end
 return refused
 """
 _SWAP_SHA = hashlib.sha1(_SWAP.encode()).hexdigest()
+
+
+class _Packer:
+    """redis-py's own passes each argument through Python three times before it hands them to hiredis."""
+
+    def pack(self, command: str, *arguments: Any) -> list[bytes]:
+        return [hiredis.pack_command((*command.split(), *arguments))]
 
 
 class RedisBuffers:
@@ -68,6 +73,7 @@ class RedisBuffers:
             self._client: Any = redis.Redis.from_url(
                 url,
                 protocol=2,
+                command_packer=_Packer(),
                 socket_timeout=_TIMEOUT_SEC,
                 socket_connect_timeout=_TIMEOUT_SEC,
                 retry=Retry(NoBackoff(), 0),
@@ -88,18 +94,10 @@ class RedisBuffers:
         return list(map(Slot, values[::2], values[1::2]))
 
     def swap(self, swaps: Sequence[Swap]) -> list[bool]:
-        if not swaps:
-            return []
-        keys = _keys([swap.device_id for swap in swaps])
-        values = [_MISSING if value is None else value for _, old, new in swaps for value in old + new]
-        with _outages():
-            try:
-                refused = self._client.execute_command("EVALSHA", _SWAP_SHA, len(keys), *keys, _MISSING, *values)
-            except NoScriptError:
-                refused = self._client.execute_command("EVAL", _SWAP, len(keys), *keys, _MISSING, *values)
         applied = [True] * len(swaps)
-        for index in refused:
-            applied[index] = False
+        for first in range(0, len(swaps), _SWAPS_PER_CALL):
+            for index in self._refused(swaps[first : first + _SWAPS_PER_CALL]):
+                applied[first + index] = False
         return applied
 
     def device_ids(self) -> list[str]:
@@ -120,6 +118,15 @@ class RedisBuffers:
 
     def close(self) -> None:
         self._client.close()
+
+    def _refused(self, swaps: Sequence[Swap]) -> Any:
+        keys = _keys([swap.device_id for swap in swaps])
+        values = [_MISSING if value is None else value for _, old, new in swaps for value in old + new]
+        with _outages():
+            try:
+                return self._client.execute_command("EVALSHA", _SWAP_SHA, len(keys), *keys, _MISSING, *values)
+            except NoScriptError:
+                return self._client.execute_command("EVAL", _SWAP, len(keys), *keys, _MISSING, *values)
 
     def _scan(self, prefix: str) -> list[bytes]:
         # SCAN may return a key twice.
