@@ -7,6 +7,8 @@ progress only rises, a failure counts only if it echoes the present attempt, and
 from typing import Any, NamedTuple
 
 import orjson
+from msgspec import UNSET
+from msgspec.structs import asdict
 
 from pipeline.config.file import ObserverSettings
 from pipeline.contracts.events import Error, Event
@@ -63,9 +65,9 @@ class Lifecycle:
 
     def timeline_json(self) -> bytes:
         try:
-            return orjson.dumps(self.timeline)
+            return orjson.dumps(self.timeline, option=orjson.OPT_UTC_Z)
         except TypeError:
-            return orjson.dumps(list(map(_storable, self.timeline)))
+            return orjson.dumps(list(map(_storable, self.timeline)), option=orjson.OPT_UTC_Z)
 
     @property
     def awaited(self) -> Step:
@@ -76,9 +78,10 @@ class Lifecycle:
         return self.retries.get(self.awaited.name, 0)
 
     def hear(self, event: Event, now_us: int) -> None:
-        name, meta, data, error = event["event"], event["meta"], event["data"], event["error"]
+        name, meta, data, error = event.event, event.meta, event.data, event.error
         if len(self.timeline) < _MAX_TIMELINE:
-            self.timeline.append((name, meta["produced_at"], meta.get("process_ms"), data, error))
+            process_ms = None if meta.process_ms is UNSET else meta.process_ms
+            self.timeline.append((name, meta.produced_at, process_ms, data, error and asdict(error)))
         self.unsaved = True
         position = _POSITION_OF[name]
         if self.ending or (self.passed and position <= self.passed):
@@ -127,17 +130,17 @@ class Lifecycle:
 
     def _fail(self, event: str, error: Error, echoed_count: int, now_us: int) -> None:
         stage, count, settings = self.awaited.name, self.retry_count, self.settings
-        if error["error_code"] == BUFFER_MISMATCH:
+        if error.error_code == BUFFER_MISMATCH:
             # A lost buffer spends no budget. One that is lost again and again is rebuilt ever more slowly.
             wait_sec = min(self.repeats, 30) * settings.stage_timeout_sec / 30
             self.repeats += 1
             self.retry = Retry(now_us + seconds_to_us(wait_sec), wait_sec, f"{event} received: {BUFFER_MISMATCH}")
         elif echoed_count < count:
             return
-        elif not error["retryable"]:
-            self._escalate(error["error_code"], error["error_message"])
+        elif not error.retryable:
+            self._escalate(error.error_code, error.error_message)
         elif count >= settings.max_retry:
-            self._escalate(MAX_RETRY_EXCEEDED, f"{stage} stage did not recover after retries: {error['error_message']}")
+            self._escalate(MAX_RETRY_EXCEEDED, f"{stage} stage did not recover after retries: {error.error_message}")
         else:
             backoff_sec = settings.backoff_sec[min(count, len(settings.backoff_sec) - 1)]
             self.retries[stage], self.repeats = count + 1, 0
@@ -149,10 +152,10 @@ class Lifecycle:
 
 
 def _storable(entry: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Anyone's stage may put an integer past 64 bits in its event, which orjson refuses. The trace does without."""
+    """Anyone's stage may send what orjson refuses: an integer past 64 bits, or deep nesting. The trace does without."""
     try:
-        orjson.dumps(entry)
+        orjson.dumps([entry])
     except TypeError:
-        event, produced_at, _, _, error = entry
-        return event, produced_at, None, {}, error
+        event, produced_at, process_ms, _, error = entry
+        return event, produced_at, process_ms, {}, error
     return entry

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipeline.config.versions import ConfigVersions
-from pipeline.contracts.buffer import DeviceBuffer
+from pipeline.contracts.buffer import decode_buffer
 from pipeline.contracts.stages import POSITION
 from pipeline.errors import Outage
 from pipeline.guard import Guard
@@ -24,7 +24,7 @@ class Rebuilder:
         self._configs = ConfigVersions(self.ports.db)
         self._guards = {stage.name: Guard(stage.name) for stage in self.stages}
 
-    def rebuild(self, versions: dict[Run, int]) -> dict[Run, DeviceBuffer]:
+    def rebuild(self, versions: dict[Run, int]) -> dict[Run, bytes]:
         """For each run that is still open, its buffer at the version asked for.
 
         If a stage's function fails, the buffer stops short, and that stage is the one to ask.
@@ -39,13 +39,14 @@ class Rebuilder:
         for run in runs:
             buffer = buffers[run.stream_id]
             for stage in self.stages:
-                if POSITION[stage.name] == buffer["state_version"] < versions[run]:
-                    reading = Reading(buffer, run.trace_id, run.stream_id, settings[run], now_us)
+                parsed = decode_buffer(buffer)
+                if POSITION[stage.name] == parsed.state_version < versions[run]:
+                    reading = Reading(parsed, run.trace_id, run.stream_id, settings[run], now_us)
                     buffer = self._advance(stage, buffer, reading)
             rebuilt[run] = buffer
         return rebuilt
 
-    def _advance(self, stage: Stage, buffer: DeviceBuffer, reading: Reading) -> DeviceBuffer:
+    def _advance(self, stage: Stage, buffer: bytes, reading: Reading) -> bytes:
         try:
             if stage.load is not None:
                 with self.ports.db.read() as tx:  # its own, since PostgreSQL ends a transaction at its first error

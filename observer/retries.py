@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import orjson
-
 from observer.lifecycle import Lifecycle
 from observer.rebuild import Rebuilder
 from pipeline.config.file import ObserverSettings
+from pipeline.contracts.buffer import decode_buffer
 from pipeline.contracts.stages import REPLACED, RETRY_REQUESTED, retry_headers
 from pipeline.messages import Announcer
 from pipeline.ports import Message, Ports, Slot, Swap
@@ -55,10 +54,8 @@ class Retries:
         for lifecycle, data in notices.items():
             run = lifecycle.run
             lifecycle.note(REPLACED, data, now_us)
-            lifecycle.passed = rebuilt[run]["state_version"] - 1
-            swaps.append(
-                Swap(run.device_id, broken[lifecycle], Slot(run.trace_id.encode(), orjson.dumps(rebuilt[run])))
-            )
+            lifecycle.passed = decode_buffer(rebuilt[run]).state_version - 1
+            swaps.append(Swap(run.device_id, broken[lifecycle], Slot(run.trace_id.encode(), rebuilt[run])))
         applied = self._ports.buffers.swap(swaps)
         return [lifecycle for lifecycle, swapped in zip(notices, applied, strict=True) if swapped], over
 

@@ -114,8 +114,8 @@ class Observer:
                     self._adopt(holder, now_us)
         for run, event in zip(runs, events, strict=True):
             lifecycle = self._lifecycles.get(run)
-            if event["event"] == ACCEPTED:
-                if event["data"].get("resend") or (lifecycle and lifecycle.accepted):
+            if event.event == ACCEPTED:
+                if event.data.get("resend") or (lifecycle and lifecycle.accepted):
                     self._answer_duplicate(run, now_us)
                     continue
                 if lifecycle:

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import orjson
-from pydantic import ValidationError
+from msgspec import UNSET, UnsetType
 
-from pipeline.contracts.events import Error, Event, event_model
+from pipeline.contracts.codec import UNREADABLE, encode, first_mistake
+from pipeline.contracts.events import Context, Envelope, Error, Event, Meta, event_decoder, event_model
 from pipeline.contracts.stages import DEAD_LETTER_TOPIC, INPUTS, group_of, topic_of
-from pipeline.errors import describe
 from pipeline.ports import Bus, Message
 from pipeline.runs import Run
 from pipeline.times import format_stamp
@@ -23,28 +22,24 @@ class Announcer:
 
     def __init__(self, service: str, now_us: int) -> None:
         self._producer = service.replace("_", "-") + "-service"
-        self._produced_at = format_stamp(now_us)
+        self._produced_at: Any = format_stamp(now_us)  # as text, since a datetime is written with six decimals
 
     def message(
-        self, event: str, run: Run, data: dict[str, Any], error: Error | None = None, process_ms: int | None = None
+        self,
+        event: str,
+        run: Run,
+        data: dict[str, Any],
+        error: Error | None = None,
+        process_ms: int | UnsetType = UNSET,
     ) -> Message:
         trace_id, device_id, stream_id = run
-        meta = {
-            "schema_version": 1,
-            "trace_id": trace_id,
-            "producer_service": self._producer,
-            "produced_at": self._produced_at,
-        }
-        if process_ms is not None:
-            meta["process_ms"] = process_ms
-        context = {"device_id": device_id, "stream_id": stream_id}
-        value = orjson.dumps({"event": event, "meta": meta, "context": context, "data": data, "error": error})
+        meta = Meta(1, trace_id, self._producer, self._produced_at, process_ms)
+        value = encode(Envelope(event, meta, Context(device_id, stream_id), data, error))
         return _new(Message, (topic_of(event), device_id.encode(), value, ()))
 
 
 def run_of(event: Event) -> Run:
-    context = event["context"]
-    return _new(Run, (event["meta"]["trace_id"], context["device_id"], context["stream_id"]))
+    return _new(Run, (event.meta.trace_id, event.context.device_id, event.context.stream_id))
 
 
 def _first_reader(topic: str) -> str:
@@ -61,7 +56,7 @@ class Inbox:
         self._bus = bus
         self._batch_size = batch_size
         self._stats = stats
-        self._parsers = {topic: event_model(name).validator.validate_json for topic, name in INPUTS[service].items()}
+        self._decoders = {topic: event_decoder(name) for topic, name in INPUTS[service].items()}
         self._dead_letters: list[Message] = []
         self._unfinished = False
 
@@ -71,9 +66,9 @@ class Inbox:
             for message in self.consumer.poll(self._batch_size, wait_sec):
                 self._unfinished = True
                 try:
-                    self.events.append(self._parsers[message.topic](message.value))
-                except ValidationError as error:
-                    self._set_aside(message, describe(error)[0])
+                    self.events.append(self._decoders[message.topic](message.value))
+                except UNREADABLE:
+                    self._set_aside(message)
         return self._unfinished
 
     def finish(self, replies: Sequence[Message]) -> None:
@@ -87,9 +82,10 @@ class Inbox:
             self._unfinished = False
             self.consumer.commit()
 
-    def _set_aside(self, message: Message, reason: str) -> None:
+    def _set_aside(self, message: Message) -> None:
         # A stage and the observer read the same topic, and one dead letter is enough.
         if _first_reader(message.topic) == self._service:
+            reason = first_mistake(message.value, event_model(INPUTS[self._service][message.topic]))
             key = message.key and message.key[:_DEAD_LETTER_BYTES]
             headers = (("x-source-topic", message.topic), ("x-error", reason[:500]))
             self._dead_letters.append(Message(DEAD_LETTER_TOPIC, key, message.value[:_DEAD_LETTER_BYTES], headers))

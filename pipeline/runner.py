@@ -42,8 +42,8 @@ def requests_in(events: Iterable[Event]) -> dict[Run, int]:
     retry_counts: dict[Run, int] = {}
     for event in events:
         run = run_of(event)
-        if event["event"] == RETRY_REQUESTED:
-            retry_counts[run] = max(event["data"]["retry_count"], retry_counts.get(run, 0))
-        elif not event["data"].get("resend"):
+        if event.event == RETRY_REQUESTED:
+            retry_counts[run] = max(event.data["retry_count"], retry_counts.get(run, 0))
+        elif not event.data.get("resend"):
             retry_counts.setdefault(run, 0)
     return retry_counts

@@ -3,9 +3,8 @@
 import re
 from typing import NamedTuple
 
-from pydantic import ValidationError
-
-from pipeline.contracts.buffer import BUFFER, DeviceBuffer
+from pipeline.contracts.buffer import DeviceBuffer, decode_buffer
+from pipeline.contracts.codec import UNREADABLE
 from pipeline.contracts.stages import STATE_VERSION
 from pipeline.ports import Slot
 
@@ -40,14 +39,13 @@ def fenced_run(slot: Slot) -> str:
 
 def parse_buffer(slot: Slot) -> DeviceBuffer | None:
     try:
-        buffer: DeviceBuffer = BUFFER.validator.validate_json(slot.buffer or b"")
-    except ValidationError:
+        return decode_buffer(slot.buffer or b"")
+    except UNREADABLE:
         return None
-    return buffer
 
 
 def stream_of(buffer: DeviceBuffer) -> int:
-    return buffer["stream"]["stream_id"] if "stream" in buffer else buffer["ingest"]["raw_id"]
+    return buffer.stream.stream_id if buffer.stream else buffer.ingest.raw_id
 
 
 def buffer_of(run: Run, slot: Slot, min_version: int) -> DeviceBuffer | None:
@@ -55,9 +53,9 @@ def buffer_of(run: Run, slot: Slot, min_version: int) -> DeviceBuffer | None:
     buffer = parse_buffer(slot) if slot.fence == run.trace_id.encode() else None
     if (
         buffer is not None
-        and buffer["device_id"] == run.device_id
+        and buffer.device_id == run.device_id
         and stream_of(buffer) == run.stream_id
-        and min_version <= buffer["state_version"] == STATE_VERSION[buffer["current_stage"]]
+        and min_version <= buffer.state_version == STATE_VERSION[buffer.current_stage]
     ):
         return buffer
     return None

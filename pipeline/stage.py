@@ -5,43 +5,42 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
-import orjson
-
 from pipeline.config.device import DeviceSettings
 from pipeline.contracts.buffer import DeviceBuffer
+from pipeline.contracts.codec import encode
 from pipeline.ports import Row, Transaction
 from pipeline.sql.table import Table
-from pipeline.times import parse_time
+from pipeline.times import to_us
 
 
 class Reading:
     """A stage's view of a buffer. It cannot be written through: changes go in the `Outcome`'s patch."""
 
-    __slots__ = ("_buffer", "device_id", "device_time_us", "now_us", "settings", "state", "stream_id", "trace_id")
+    __slots__ = ("_payloads", "device_id", "device_time_us", "now_us", "settings", "state", "stream_id", "trace_id")
 
     def __init__(
         self, buffer: DeviceBuffer, trace_id: str, stream_id: int, settings: DeviceSettings, now_us: int
     ) -> None:
-        self._buffer = buffer
+        self._payloads = buffer.buffers
         self.trace_id = trace_id
         self.stream_id = stream_id
-        self.device_id = buffer["device_id"]
-        self.device_time_us = parse_time(buffer["device_time"])
+        self.device_id = buffer.device_id
+        self.device_time_us = to_us(buffer.device_time)
         self.settings = settings  # of the configuration that this run is pinned to
         self.now_us = now_us
         self.state: Any = None  # what the stage's `load` found for this reading
 
     @property
     def measurements(self) -> "MappingProxyType[str, float]":
-        return MappingProxyType(self._buffer["buffers"]["measurements"])
+        return MappingProxyType(self._payloads.measurements)
 
     @property
     def synthesized(self) -> "MappingProxyType[str, float]":
-        return MappingProxyType(self._buffer["buffers"].get("synthesis", {}))
+        return MappingProxyType(self._payloads.synthesis)
 
     def value_row(self, values: Mapping[str, float]) -> Row:
         """A row of a `measurements_*` or `synthesis_*` table."""
-        return self.stream_id, self.device_id, self.device_time_us, self.trace_id, orjson.dumps(values).decode()
+        return self.stream_id, self.device_id, self.device_time_us, self.trace_id, encode(values).decode()
 
 
 @dataclass(slots=True)

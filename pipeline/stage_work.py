@@ -4,10 +4,7 @@ import logging
 from collections import defaultdict
 from dataclasses import dataclass
 
-import orjson
-
 from pipeline.config.versions import ConfigVersions
-from pipeline.contracts.buffer import DeviceBuffer
 from pipeline.contracts.events import Error
 from pipeline.contracts.stages import BUFFER_MISMATCH, POSITION, STEPS
 from pipeline.errors import Outage, StageError
@@ -33,7 +30,6 @@ _MISMATCH = Error(
 class _Job:
     run: Run
     slot: Slot
-    buffer: DeviceBuffer
     reading: Reading
     outcome: Outcome | None = None  # stays None if the stage failed, or the run turned out to be over
     advanced: bytes = b""
@@ -85,7 +81,7 @@ class StageWork:
             if buffer is None:
                 if slot.fence != ended_slot(run.trace_id).fence:
                     self._answers[run] = _MISMATCH
-            elif buffer["state_version"] > self._position and self._step.leaves:
+            elif buffer.state_version > self._position and self._step.leaves:
                 self._answers[run] = Outcome()  # done before: only the event is owed
             else:
                 try:
@@ -93,7 +89,7 @@ class StageWork:
                 except (ValueError, LookupError):
                     self._answers[run] = _MISMATCH
                 else:
-                    jobs.append(_Job(run, slot, buffer, reading))
+                    jobs.append(_Job(run, slot, reading))
         return jobs
 
     def _apply(self, jobs: list[_Job]) -> None:
@@ -101,8 +97,8 @@ class StageWork:
         for job in jobs:
             try:
                 outcome = self._stage.apply(job.reading)
-                advanced = self._guard.advance(job.buffer, outcome, started_us, max(now_us() - started_us, 0) // 1000)
-                job.advanced = orjson.dumps(advanced) if self._step.leaves else b""
+                process_ms = max(now_us() - started_us, 0) // 1000
+                job.advanced = self._guard.advance(job.slot.buffer or b"", outcome, started_us, process_ms)
                 job.outcome = outcome
             except Exception as exception:
                 self._fail(job, exception)
@@ -149,7 +145,7 @@ class StageWork:
     def _fail(self, job: _Job, exception: Exception) -> None:
         job.outcome = None
         error = self._answers[job.run] = error_of(exception)
-        log.warning("%s failed: %s", self._step.name, error["error_message"], extra=job.run._asdict())
+        log.warning("%s failed: %s", self._step.name, error.error_message, extra=job.run._asdict())
 
     def _announce(self, retry_counts: dict[Run, int]) -> list[Message]:
         now_us = self._ports.clock.now_us()

@@ -15,14 +15,13 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import orjson
 from quixstreams import Application
 from quixstreams.models.serializers import JSONDeserializer, JSONSerializer
 from quixstreams.sinks import BaseSink
 
 from pipeline.config.file import Config
 from pipeline.config.versions import ConfigVersions
-from pipeline.contracts.events import Event, event_model
+from pipeline.contracts.events import Event, event_decoder
 from pipeline.contracts.stages import INPUTS, POSITION, STEPS, group_of, topic_of
 from pipeline.guard import Guard
 from pipeline.messages import Announcer, run_of
@@ -134,7 +133,7 @@ class StageFunction:
         now_us = ports.clock.now_us()
         [slot] = ports.buffers.read([run.device_id])
         buffer = buffer_of(run, slot, self._position)
-        assert buffer
+        assert buffer and slot.buffer
         reading = Reading(buffer, run.trace_id, run.stream_id, self._configs.of(run), now_us)
         if run.device_id in self.sink.pending:
             self.sink.flush()  # this reading builds on the rows of the one before
@@ -142,9 +141,9 @@ class StageFunction:
             with ports.db.read() as tx:
                 [reading.state] = self._stage.load(tx, [reading])
         outcome = self._stage.apply(reading)
-        advanced = self._guard.advance(buffer, outcome, now_us, 0)
+        advanced = self._guard.advance(slot.buffer, outcome, now_us, 0)
         if step.leaves:
-            ports.buffers.swap([Swap(run.device_id, slot, Slot(slot.fence, orjson.dumps(advanced)))])
+            ports.buffers.swap([Swap(run.device_id, slot, Slot(slot.fence, advanced))])
         data = {"retry_count": 0, **(outcome.data or {})}
         return Done(
             run.device_id, outcome, Announcer(step.name, now_us).message(step.success, run, data, None, 0).value
@@ -188,7 +187,7 @@ def run_idiomatic(service: str, ports: Ports, servers: str) -> None:
     step = STEPS[POSITION[service]]
     output = app.topic(topic_of(step.success), value_serializer=JSONSerializer(dumps=attrgetter("event")))
     for topic, event in INPUTS[service].items():
-        parser = JSONDeserializer(loads=event_model(event).validator.validate_json)
+        parser = JSONDeserializer(loads=event_decoder(event))
         stream = app.dataframe(app.topic(topic, value_deserializer=parser)).apply(function.apply).to_topic(output)
         if step.tables:
             stream.sink(function.sink)

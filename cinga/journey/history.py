@@ -15,7 +15,7 @@ from pipeline.ledger.holders import Holder, holders_of
 from pipeline.ledger.release import Ending
 from pipeline.ledger.tally import read_tally
 from pipeline.ports import BufferStore, Slot, Transaction
-from pipeline.runs import buffer_of, parse_buffer
+from pipeline.runs import buffer_of
 from pipeline.times import format_time
 
 
@@ -75,9 +75,9 @@ def _ended_runs(tx: Transaction, stream_id: int, raw: Mapping[str, float]) -> li
     )
     runs = []
     for trace_id, admitted_us, ended_us, timeline, stored, cleanup_result, *cause in rows:
-        ending, last = Ending(*cause), parse_buffer(Slot(None, stored and bytes(stored)))
+        ending = Ending(*cause)
         moments = moments_of(orjson.loads(timeline or "[]")) + ending_moments(ending, cleanup_result, ended_us)
-        snapshots = snapshots_of(last, raw) if last else []
+        snapshots = snapshots_of(Slot(None, stored and bytes(stored)), raw)
         runs.append(RunHistory(trace_id, ending.status, admitted_us, ended_us, None, moments, snapshots))
     return runs
 
@@ -88,9 +88,8 @@ def _add_open_run(
     lifecycle = lifecycle_of(holder)
     run = RunHistory(holder.run.trace_id, "in_progress", holder.admitted_us, moments=moments_of(lifecycle.timeline))
     with suppress(Outage):
-        buffer = buffers and buffer_of(holder.run, buffers.read([journey.device_id])[0], 1)
-        if buffer:
-            run.snapshots = snapshots_of(buffer, raw)
+        if buffers and buffer_of(holder.run, slot := buffers.read([journey.device_id])[0], 1):
+            run.snapshots = snapshots_of(slot, raw)
     # The observer saves a run only now and then, so the buffer may be further on.
     if len(run.snapshots) - 1 > lifecycle.passed:
         lifecycle.passed, lifecycle.retry = len(run.snapshots) - 1, None

@@ -25,18 +25,11 @@ class Moment:
 
 def moments_of(timeline: Iterable[Sequence[Any]]) -> list[Moment]:
     """In the order in which they happened: the observer hears them on several topics, in any order."""
-    moments, undated = [], []
-    for event, at, process_ms, data, error in timeline:
-        moment = Moment(0, _SERVICE_OF.get(event, "observer"), event, *_told(event, data, error), process_ms)
-        moments.append(moment)
-        try:
-            moment.at_us = parse_time(at)
-        except ValueError:  # the pipeline checks only the shape of a time that someone's own stage sends
-            moment.text = f"{moment.text} (its time, {at}, does not exist)".lstrip()
-            undated.append(moment)
-    for moment in undated:
-        moment.at_us = max((each.at_us for each in moments if _position(each) < _position(moment)), default=0)
-    return sorted(moments, key=lambda moment: (moment.at_us, _position(moment)))
+    moments = [
+        Moment(parse_time(at), _SERVICE_OF.get(event, "observer"), event, *_told(event, data, error), process_ms)
+        for event, at, process_ms, data, error in timeline
+    ]
+    return sorted(moments, key=lambda moment: (moment.at_us, POSITION.get(moment.service, len(STEPS))))
 
 
 def ending_moments(ending: Ending, cleanup_result: str, at_us: int) -> list[Moment]:
@@ -48,10 +41,6 @@ def ending_moments(ending: Ending, cleanup_result: str, at_us: int) -> list[Mome
     if ending.status == "completed":
         return [cleanup]
     return [Moment(at_us, "observer", ESCALATED, "escalated", f"{ending.error_code}: {ending.error_message}"), cleanup]
-
-
-def _position(moment: Moment) -> int:
-    return POSITION.get(moment.service, len(STEPS))
 
 
 def _told(event: str, data: dict[str, Any], error: dict[str, Any] | None) -> tuple[Kind, str]:

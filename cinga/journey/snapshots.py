@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import orjson
 
 from pipeline.catalogue import UNLISTED, VARIABLES
-from pipeline.contracts.buffer import DeviceBuffer
 from pipeline.contracts.stages import OWNERSHIP, POSITION, STEPS, Access
+from pipeline.ports import Slot
+from pipeline.runs import parse_buffer
 
 ROOT = ""
 
@@ -46,7 +48,11 @@ class Snapshot:
     blocks: list[Block]
 
 
-def snapshots_of(last: DeviceBuffer, raw_measurements: Mapping[str, float]) -> list[Snapshot]:
+def snapshots_of(slot: Slot, raw_measurements: Mapping[str, float]) -> list[Snapshot]:
+    """There are none if the buffer is missing or unreadable."""
+    if not slot.buffer or not parse_buffer(slot):
+        return []
+    last = msgspec.json.decode(slot.buffer)  # with its times as they were written
     snapshots = []
     previous: dict[str, dict[str, Any]] = {}
     for position, step in enumerate(STEPS[: last["state_version"]]):
@@ -60,7 +66,7 @@ def snapshots_of(last: DeviceBuffer, raw_measurements: Mapping[str, float]) -> l
     return snapshots
 
 
-def _contents(last: DeviceBuffer, raw_measurements: Mapping[str, float], position: int) -> dict[str, dict[str, Any]]:
+def _contents(last: dict[str, Any], raw_measurements: Mapping[str, float], position: int) -> dict[str, dict[str, Any]]:
     paths: dict[str, Any] = {**last, **{f"buffers.{name}": values for name, values in last["buffers"].items()}}
     paths |= {"current_stage": STEPS[position].leaves, "state_version": position + 1}
     if position < POSITION["calibration"]:

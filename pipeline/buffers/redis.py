@@ -60,7 +60,7 @@ class _Packer:
     """redis-py's own passes each argument through Python three times before it hands them to hiredis."""
 
     def pack(self, command: str, *arguments: Any) -> list[bytes]:
-        return [hiredis.pack_command((*command.split(), *arguments))]
+        return [hiredis.pack_command((*command.split(), *arguments))]  # type: ignore[arg-type]
 
 
 class RedisBuffers:

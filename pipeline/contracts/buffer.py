@@ -1,11 +1,12 @@
 """The device buffer: the one Redis record that the services of a reading share."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, TypeAdapter, with_config
-from typing_extensions import TypedDict
+from msgspec import UNSET, Meta, Raw, UnsetType
+from msgspec.json import Decoder
 
-from pipeline.contracts.fields import CLOSED, Count, Milliseconds, Name, Number, SchemaVersion, Time, Values
+from pipeline.contracts.codec import encode
+from pipeline.contracts.fields import Closed, Count, Milliseconds, Name, Number, SchemaVersion, Time, Values
 from pipeline.contracts.stages import MEASUREMENT_TABLES, STATE_VERSION, STEPS
 
 if TYPE_CHECKING:
@@ -19,66 +20,59 @@ RETIRED_NAMES = ("raw_buffer", "synth_buffer", "window_buffer", "raw_last", "red
 RETIRED_ROOT_NAMES = ("raw", "device")
 
 
-@with_config(CLOSED)
-class IngestBlock(TypedDict):
+class IngestBlock(Closed):
     ingest_time: Time
     is_valid: bool
     raw_id: Count
     process_time_ms: Milliseconds
 
 
-@with_config(CLOSED)
-class StreamBlock(TypedDict):
+class StreamBlock(Closed):
     stream_id: Count
     stream_time: Time
     process_time_ms: Milliseconds
 
 
-@with_config(CLOSED)
-class CalibrationBlock(TypedDict):
+class CalibrationBlock(Closed):
     calibration_time: Time
     process_time_ms: Milliseconds
     ct_ratio: Number
     calibrated_value_count: Count
 
 
-@with_config(CLOSED)
-class RawWriterBlock(TypedDict):
+class RawWriterBlock(Closed):
     write_time: Time
     process_time_ms: Milliseconds
     table_write_counts: dict[TableName, Count]
 
 
-@with_config(CLOSED)
-class SynthesisBlock(TypedDict):
+class SynthesisBlock(Closed):
     synthesis_time: Time
     process_time_ms: Milliseconds
     synthesized_variable_count: Count
 
 
-@with_config(CLOSED)
-class Payloads(TypedDict):
+class Payloads(Closed):
     measurements: Values
-    synthesis: NotRequired[Values]
-    window: NotRequired[dict[str, Any]]
+    synthesis: Values = {}
+    window: dict[str, Any] = {}
 
 
-@with_config(CLOSED)
-class DeviceBuffer(TypedDict):
+class DeviceBuffer(Closed, kw_only=True):
     device_id: Name
     device_time: Time
     current_stage: StageName
     ingest: IngestBlock
-    stream: NotRequired[StreamBlock]
-    calibration: NotRequired[CalibrationBlock]
-    raw_writer: NotRequired[RawWriterBlock]
-    synthesis: NotRequired[SynthesisBlock]
+    stream: StreamBlock | UnsetType = UNSET
+    calibration: CalibrationBlock | UnsetType = UNSET
+    raw_writer: RawWriterBlock | UnsetType = UNSET
+    synthesis: SynthesisBlock | UnsetType = UNSET
     buffers: Payloads
     schema_version: SchemaVersion
-    state_version: Annotated[int, Field(ge=1)]
+    state_version: Annotated[int, Meta(ge=1)]
 
 
-BUFFER = TypeAdapter(DeviceBuffer)
+decode_buffer = Decoder(DeviceBuffer).decode
 
 
 def buffer_key(device_id: str) -> str:
@@ -90,14 +84,16 @@ def blocks_at(state_version: int) -> list[str]:
     return [step.name for step in STEPS[:state_version] if step.time_field]
 
 
-def ingested_buffer(device_id: str, device_time: str, measurements: Values, ingest: IngestBlock) -> DeviceBuffer:
-    """The buffer as ingest creates it."""
-    return {
-        "device_id": device_id,
-        "device_time": device_time,
-        "current_stage": "ingested",
-        "ingest": ingest,
-        "buffers": {"measurements": measurements, "synthesis": {}, "window": {}},
-        "schema_version": 1,
-        "state_version": 1,
-    }
+def ingested_buffer(device_id: str, device_time: str, measurements: str, ingest: dict[str, Any]) -> bytes:
+    """The buffer as ingest creates it. `measurements` is JSON."""
+    return encode(
+        {
+            "device_id": device_id,
+            "device_time": device_time,
+            "current_stage": "ingested",
+            "ingest": ingest,
+            "buffers": {"measurements": Raw(measurements), "synthesis": {}, "window": {}},
+            "schema_version": 1,
+            "state_version": 1,
+        }
+    )

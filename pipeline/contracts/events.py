@@ -1,12 +1,14 @@
 """The events: one envelope, and the `data` that each event puts in it."""
 
-from typing import TYPE_CHECKING, Any, Generic, Literal, NotRequired, TypeVar
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from pydantic import TypeAdapter, with_config
-from typing_extensions import TypedDict
+from msgspec import UNSET, UnsetType, convert
+from msgspec.json import Decoder
 
 from pipeline.contracts import stages
-from pipeline.contracts.fields import CLOSED, OPEN, Count, Milliseconds, Name, Number, SchemaVersion, Time
+from pipeline.contracts.fields import Closed, Code, Count, Milliseconds, Name, Number, Open, SchemaVersion, Time
 
 if TYPE_CHECKING:
     TargetStage = str
@@ -14,54 +16,46 @@ else:
     TargetStage = Literal[stages.STAGE_NAMES]
 
 
-@with_config(CLOSED)
-class Meta(TypedDict):
+class Meta(Closed):
     schema_version: SchemaVersion
     trace_id: Name
     producer_service: Name
     produced_at: Time
-    process_ms: NotRequired[Milliseconds]
+    process_ms: Milliseconds | UnsetType = UNSET
 
 
-@with_config(CLOSED)
-class Context(TypedDict):
+class Context(Closed):
     device_id: Name
     stream_id: Count
 
 
-@with_config(CLOSED)
-class Error(TypedDict):
-    error_code: Name
+class Error(Closed):
+    error_code: Code
     error_message: str
     retryable: bool
 
 
-@with_config(OPEN)
-class Accepted(TypedDict):
-    resend: NotRequired[bool]
+class Accepted(Open):
+    resend: bool = False
 
 
-@with_config(OPEN)
-class Attempt(TypedDict):
+class Attempt(Open):
     """A stage echoes the count of the request that it answers, so that a failure spends the budget once."""
 
-    retry_count: NotRequired[Count]
+    retry_count: Count | UnsetType = UNSET
 
 
-@with_config(OPEN)
-class RuleCompleted(Attempt):
+class RuleCompleted(Attempt, kw_only=True):
     result: Literal["success"]
 
 
-@with_config(CLOSED)
-class Duplicate(TypedDict):
+class Duplicate(Closed):
     existing_stream_id: Count
     incoming_stream_id: Count
     action: Literal["keep_existing_buffer"]
 
 
-@with_config(CLOSED)
-class Replaced(TypedDict):
+class Replaced(Closed):
     old_stream_id: Count
     new_stream_id: Count
     old_status: Name
@@ -69,8 +63,7 @@ class Replaced(TypedDict):
     reason: Name
 
 
-@with_config(CLOSED)
-class RetryRequested(TypedDict):
+class RetryRequested(Closed):
     target_stage: TargetStage
     retry_count: Count
     max_retry: Count
@@ -78,16 +71,14 @@ class RetryRequested(TypedDict):
     reason: str
 
 
-@with_config(CLOSED)
-class Escalated(TypedDict):
+class Escalated(Closed):
     failed_stage: TargetStage
     retry_count: Count
     max_retry: Count
     status: Literal["permanent_failed"]
 
 
-@with_config(CLOSED)
-class CleanupCompleted(TypedDict):
+class CleanupCompleted(Closed):
     terminal_status: Literal["completed", "permanent_failed"]
     buffer_key: str
     cleanup_result: Literal["deleted", "not_found"]
@@ -98,8 +89,7 @@ DataT = TypeVar("DataT")
 ErrorT = TypeVar("ErrorT")
 
 
-@with_config(CLOSED)
-class Envelope(TypedDict, Generic[NameT, DataT, ErrorT]):
+class Envelope(Closed, Generic[NameT, DataT, ErrorT]):
     event: NameT
     meta: Meta
     context: Context
@@ -122,12 +112,21 @@ EVENT_PARTS: dict[str, tuple[Any, Any]] = {
     stages.CLEANUP: (CleanupCompleted, None),
 }
 
-_models: dict[str, TypeAdapter[Event]] = {}
+
+@cache
+def event_model(name: str) -> Any:
+    data, error = EVENT_PARTS[name]
+    return Envelope[Literal[name], data, error]  # type: ignore[valid-type]
 
 
-def event_model(name: str) -> TypeAdapter[Event]:
-    """The model of one event. Each is built on first use, since a service reads only a few."""
-    if name not in _models:
-        data, error = EVENT_PARTS[name]
-        _models[name] = TypeAdapter(Envelope[Literal[name], data, error])  # type: ignore[valid-type]
-    return _models[name]
+def event_decoder(name: str) -> Callable[[bytes], Event]:
+    """`data` is checked and stays a dictionary, so that a trace keeps what a stage has added to it."""
+    data, error = EVENT_PARTS[name]
+    decode = Decoder(Envelope[Literal[name], dict[str, Any], error]).decode  # type: ignore[valid-type]
+
+    def decode_event(text: bytes) -> Event:
+        event: Event = decode(text)
+        convert(event.data, data)
+        return event
+
+    return decode_event

@@ -1,37 +1,30 @@
-"""The field types that the buffer and the events share.
+"""The field types that the buffer and the events share."""
 
-The models are `TypedDict`s that pydantic validates: a parsed buffer is a plain dictionary, which is much quicker
-to read and to write back than a `BaseModel`.
-"""
-
+from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, GetPydanticSchema
-from pydantic_core import core_schema
+from msgspec import Meta, Struct
 
-CLOSED = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
-OPEN = ConfigDict(extra="allow", strict=True, allow_inf_nan=False, defer_build=True)
 
+class Closed(Struct, forbid_unknown_fields=True, gc=False):
+    pass
+
+
+class Open(Struct, gc=False):
+    pass
+
+
+_INT64_MAX = 2**63 - 1
 _DATE = r"[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
 _CLOCK = r"([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?"
+_OFFSET = r"(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])"
 
-Time = Annotated[str, Field(pattern=rf"^{_DATE}T{_CLOCK}(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$")]
-Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=128)]
-Count = Annotated[int, Field(ge=0, lt=2**63)]
+# The pattern is for JSON Schema validators, which mostly ignore `format`.
+Time = Annotated[datetime, Meta(tz=True, extra_json_schema={"pattern": f"^{_DATE}T{_CLOCK}{_OFFSET}$"})]
+Name = Annotated[str, Meta(min_length=1, max_length=128)]
+Code = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=128)]  # a name that is stored and shown
+Count = Annotated[int, Meta(ge=0, le=_INT64_MAX)]
 SchemaVersion = Literal[1]
-
-
-def _number(minimum: int | None = None) -> GetPydanticSchema:
-    """An integer, such as STATUS, stays one. Unlike `int | float`, this reports one error and calls no Python."""
-    choices = [
-        core_schema.float_schema(strict=True, allow_inf_nan=False, ge=minimum),
-        core_schema.int_schema(strict=True, ge=minimum),
-    ]
-    message = "Input should be a finite number" + ("" if minimum is None else f" of at least {minimum}")
-    schema = core_schema.union_schema([*choices], custom_error_type="number", custom_error_message=message)
-    return GetPydanticSchema(lambda *_: schema)
-
-
-Number = Annotated[float, _number()]
-Milliseconds = Annotated[float, _number(minimum=0)]
+Number = Annotated[int, Meta(ge=-_INT64_MAX, le=_INT64_MAX)] | float  # an integer, such as STATUS, stays one
+Milliseconds = Count | Annotated[float, Meta(ge=0)]
 Values = dict[str, Number]

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from pipeline.contracts.buffer import BUFFER, RETIRED_NAMES, blocks_at
+import msgspec
+
+from pipeline.contracts.buffer import RETIRED_NAMES, DeviceBuffer, blocks_at
 from pipeline.contracts.events import EVENT_PARTS, event_model
 from pipeline.contracts.stages import STATE_VERSION, STEPS
 
@@ -10,14 +12,20 @@ _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 
 def buffer_schema() -> dict[str, Any]:
-    schema = BUFFER.json_schema()
+    schema = _schema(DeviceBuffer)
     for payload in schema["$defs"]["Payloads"]["properties"].values():
         payload["propertyNames"] = {"not": {"enum": list(RETIRED_NAMES)}}
-    return {**_DIALECT, **schema, "allOf": [_stage_rule(stage, version) for stage, version in STATE_VERSION.items()]}
+    return {**schema, "allOf": [_stage_rule(stage, version) for stage, version in STATE_VERSION.items()]}
 
 
 def event_schemas() -> dict[str, dict[str, Any]]:
-    return {name: {**_DIALECT, **event_model(name).json_schema(), "title": name} for name in EVENT_PARTS}
+    return {name: {**_schema(event_model(name)), "title": name} for name in EVENT_PARTS}
+
+
+def _schema(model: Any) -> dict[str, Any]:
+    """With the model itself at the top, where msgspec would put a reference to it."""
+    [top], parts = msgspec.json.schema_components([model])
+    return {**_DIALECT, **parts.pop(top["$ref"].rpartition("/")[2]), "$defs": parts}
 
 
 def _stage_rule(stage: str, version: int) -> dict[str, Any]:

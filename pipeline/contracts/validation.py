@@ -1,12 +1,10 @@
 """Checks one buffer, event or message against the contracts. Each problem is a line that starts with its field."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
-from pipeline.contracts.buffer import BUFFER, RETIRED_NAMES, RETIRED_ROOT_NAMES, blocks_at
+from pipeline.contracts.buffer import RETIRED_NAMES, RETIRED_ROOT_NAMES, DeviceBuffer, blocks_at
+from pipeline.contracts.codec import mistakes
 from pipeline.contracts.events import EVENT_PARTS, event_model
 from pipeline.contracts.stages import (
     DEAD_LETTER_TOPIC,
@@ -17,26 +15,25 @@ from pipeline.contracts.stages import (
     TOPIC_EVENTS,
     retry_headers,
 )
-from pipeline.errors import describe
 
 _ALL_BLOCKS = blocks_at(len(STEPS))
 
 
 def check_buffer(value: Any) -> list[str]:
-    if problems := _model_problems(BUFFER, value):
+    if problems := list(mistakes(value, DeviceBuffer)):
         return list(_retired_names(value, "")) or problems
     # In a buffer that fits the model, only the payloads can hold other names than its own.
     payloads = value["buffers"]
     suspect = any(not payloads.get(name, {}).keys().isdisjoint(RETIRED_NAMES) for name in ("measurements", "synthesis"))
     retired = list(_retired_names(payloads if suspect else {"window": payloads.get("window")}, "buffers."))
-    return retired or [*_stage_problems(value), *_impossible_times(value, "")]
+    return retired or list(_stage_problems(value))
 
 
 def check_event(value: Any) -> list[str]:
     name = value.get("event") if isinstance(value, dict) else None
     if not isinstance(name, str) or name not in EVENT_PARTS:
         return [f"event: {name!r} is none of {', '.join(EVENT_PARTS)}"]
-    return _model_problems(event_model(name), value) or list(_impossible_times(value["meta"], "meta."))
+    return list(mistakes(value, event_model(name)))
 
 
 def check_message(line: dict[str, Any]) -> list[str]:
@@ -69,14 +66,6 @@ def _routing_problems(topic: str, headers: Any, event: dict[str, Any]) -> Iterat
             yield f"headers.{name}: must be {expected!r}, not {found!r}"
 
 
-def _model_problems(model: TypeAdapter[Any], value: Any) -> list[str]:
-    try:
-        model.validator.validate_python(value)
-    except ValidationError as error:
-        return describe(error)
-    return []
-
-
 def _retired_names(value: Any, path: str) -> Iterator[str]:
     if isinstance(value, dict) and path.count(".") < 3:
         for name, inner in value.items():
@@ -98,15 +87,3 @@ def _stage_problems(buffer: dict[str, Any]) -> Iterator[str]:
     for payload in ("synthesis", "window"):
         if buffer["buffers"].get(payload) and version <= POSITION[payload]:
             yield f"buffers.{payload}: must be empty at {stage}"
-
-
-def _impossible_times(value: dict[str, Any], path: str) -> Iterator[str]:
-    """The model checks a time's shape, which lets 30 February through."""
-    for name, inner in value.items():
-        if name in _ALL_BLOCKS:
-            yield from _impossible_times(inner, f"{name}.")
-        elif name.endswith(("_time", "_at")):
-            try:
-                datetime.fromisoformat(inner)
-            except ValueError as error:
-                yield f"{path}{name}: {error}"

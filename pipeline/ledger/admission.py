@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import orjson
-
-from pipeline.contracts.buffer import DeviceBuffer, ingested_buffer
+from pipeline.contracts.buffer import ingested_buffer
 from pipeline.ledger.tally import lock_tally, save_tally
 from pipeline.ports import Transaction
 from pipeline.runs import Run, make_trace_id
@@ -53,7 +51,7 @@ def devices_ready(tx: Transaction) -> list[str]:
     return [device_id for _, device_id in sorted(waiting) if (device_id,) not in held]
 
 
-def first_buffers(tx: Transaction, runs: Sequence[Run], process_ms: int = 0) -> dict[int, DeviceBuffer]:
+def first_buffers(tx: Transaction, runs: Sequence[Run], process_ms: int = 0) -> dict[int, bytes]:
     """By stream id, each run's buffer at `ingested`, made from its stored packet."""
     rows = tx.query_each(
         "SELECT stream_id, device_id, device_time_us, received_us, measurements FROM packets WHERE stream_id = ?",
@@ -63,7 +61,7 @@ def first_buffers(tx: Transaction, runs: Sequence[Run], process_ms: int = 0) -> 
         stream_id: ingested_buffer(
             device_id,
             format_time(device_time_us),
-            orjson.loads(measurements),
+            measurements,
             {
                 "ingest_time": format_stamp(received_us),
                 "is_valid": True,

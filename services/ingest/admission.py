@@ -2,10 +2,7 @@
 
 from itertools import islice
 
-import orjson
-
 from pipeline.config.file import Config
-from pipeline.contracts.buffer import DeviceBuffer
 from pipeline.contracts.stages import ACCEPTED
 from pipeline.ledger.admission import admit, devices_ready, first_buffers
 from pipeline.ledger.tally import read_tally
@@ -28,7 +25,7 @@ class Admission:
         self._candidates: dict[str, None] = {}  # devices that may be ready, in the order that they became so
         self._room = True
         self._sweep_due_us = 0
-        self._admitted: list[tuple[Run, DeviceBuffer]] = []  # in the ledger, and not yet announced
+        self._admitted: list[tuple[Run, bytes]] = []  # in the ledger, and not yet announced
         self._resends: list[Run] = []
         self._started_us = 0
 
@@ -54,7 +51,7 @@ class Admission:
         busy = (self._candidates and self._room) or not devices.empty() or not resends.empty()
         has_batch = self._inbox.fill(0 if busy else wait_sec)
         for event in self._inbox.events:
-            self._candidates[event["context"]["device_id"]] = None
+            self._candidates[event.context.device_id] = None
             self._room = True
         self._inbox.events.clear()
         while not devices.empty():
@@ -103,7 +100,7 @@ class Admission:
         """A slot that this run or a later one has touched is left alone. The observer mends a missing buffer."""
         slots = self._ports.buffers.read([run.device_id for run, _ in self._admitted])
         swaps = [
-            Swap(run.device_id, slot, Slot(run.trace_id.encode(), orjson.dumps(buffer)))
+            Swap(run.device_id, slot, Slot(run.trace_id.encode(), buffer))
             for (run, buffer), slot in zip(self._admitted, slots, strict=True)
             if fenced_run(slot) < run.trace_id
         ]

@@ -6,14 +6,13 @@ from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any
 
 import orjson
-from pydantic import Field, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from pydantic_core import from_json, to_json
 from typing_extensions import TypedDict
 
 from pipeline.catalogue import REGISTERS, VARIABLES
 from pipeline.config.metering import normal_device_id
 from pipeline.contracts.buffer import RETIRED_NAMES
-from pipeline.contracts.fields import CLOSED
 from pipeline.errors import describe
 from pipeline.packet import Packet, Reject, digest_of
 from pipeline.times import SECOND_US, to_us
@@ -36,7 +35,7 @@ class TooLarge(Exception):
     """The request is past a stated limit."""
 
 
-@with_config(CLOSED)
+@with_config(ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True))
 class _Sent(TypedDict):
     device_id: str
     device_time: str

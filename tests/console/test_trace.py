@@ -3,7 +3,6 @@ import re
 from pathlib import Path
 
 import orjson
-import pytest
 
 from cinga.journey.moments import moments_of
 from cinga.journey.snapshots import snapshots_of
@@ -11,7 +10,6 @@ from cinga.journey.terminal import printable
 from pipeline.contracts.example import EXAMPLE_PACKET
 from pipeline.contracts.stages import STAGE_NAMES
 from pipeline.ports import Slot
-from pipeline.runs import parse_buffer
 from tests.console.served import packet
 from tests.waiting import eventually
 
@@ -111,20 +109,11 @@ def test_events_are_told_in_the_order_in_which_they_happened():
     assert [moment.event for moment in moments_of(heard)] == EVENTS[:3]
 
 
-@pytest.mark.parametrize("time", ["2026-02-30T09:00:00Z", "0000-01-01T00:00:00Z"])
-def test_an_event_whose_time_does_not_exist_keeps_its_place(time):
-    times = ["2026-03-12T09:00:00Z", time, "2026-03-12T09:00:02Z"]
-    heard = [(event, at, 1, {}, None) for event, at in zip(EVENTS, times, strict=False)]
-    moments = moments_of(reversed(heard))
-    assert [moment.event for moment in moments] == EVENTS[:3]
-    assert moments[1].text == f"(its time, {time}, does not exist)"
-
-
 def test_whatever_someones_own_service_may_send_can_be_shown():
     assert moments_of([(EVENTS[0], "2026-03-12T09:00:00Z", 1, {"retry_count": "one"}, None)])[0].text == ""
-    buffer = json.loads(min((Path(__file__).parents[2] / "fixtures" / "buffers").glob("*ingest*")).read_text())
-    buffer["ingest"]["process_time_ms"] = 10**30
-    assert f'"{10**30}"'.encode() in orjson.dumps(snapshots_of(parse_buffer(Slot(None, json.dumps(buffer))), {}))
+    buffer = json.loads((Path(__file__).parents[2] / "fixtures" / "buffers" / "6-window.json").read_text())
+    buffer["buffers"]["window"]["samples"] = 10**30
+    assert f'"{10**30}"'.encode() in orjson.dumps(snapshots_of(Slot(None, json.dumps(buffer).encode()), {}))
 
 
 def test_text_cannot_steer_the_terminal():

@@ -102,6 +102,14 @@ def test_a_bad_buffer_is_refused_by_field(path, value):
     assert not Draft202012Validator(fixture("schemas/device-buffer.schema.json")).is_valid(buffer)
 
 
+def test_every_field_at_fault_is_named():
+    buffer = fixture("buffers/5-synthesis.json")
+    wrong = {"ingest.raw_id": -1, "raw_writer.table_write_counts.other": 1, "buffers.measurements.B_IV": None}
+    for path, value in wrong.items():
+        buffer = changed(buffer, path, value)
+    assert [problem.partition(":")[0] for problem in check_buffer(buffer)] == list(wrong)
+
+
 def test_a_date_that_does_not_exist_is_refused():
     buffer = changed(fixture("buffers/1-ingest.json"), "ingest.ingest_time", "2026-02-30T00:00:00Z")
     assert check_buffer(buffer)[0].startswith("ingest.ingest_time:")

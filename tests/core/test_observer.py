@@ -179,13 +179,13 @@ def test_a_buffer_that_no_run_holds_is_deleted():
     assert bench.ports.buffers.device_ids() == []
 
 
-@pytest.mark.parametrize(("part", "key"), [("data", "checksum"), ("meta", "process_ms")])
-def test_an_event_with_a_huge_integer_does_not_stop_the_observer(part, key):
+@pytest.mark.parametrize("depth", [0, 251, 252, 253, 254, 600])
+def test_event_data_that_a_trace_cannot_hold_does_not_stop_the_observer(depth):
     bench = Bench(failing("synthesis", times=2))
     bench.send(packet())
     bench.work()
     event = json.loads(json.dumps(bench.events("cinga.raw.persisted")[0]))
-    event[part][key] = 2**100
+    event["data"]["own"] = json.loads("[" * depth + "]" * depth) if depth else 2**100
     bench.ports.bus.publish([Message("cinga.raw.persisted", b"A", json.dumps(event).encode())])
     assert bench.drain().completed == 1
     [(timeline,)] = bench.rows("SELECT timeline FROM traces")

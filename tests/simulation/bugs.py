@@ -9,6 +9,7 @@ from observer.lifecycle import Lifecycle
 from observer.pace import Pace
 from pipeline import guard, stage_work
 from pipeline.buffers.memory import MemoryBuffers
+from pipeline.contracts.events import Error
 from pipeline.contracts.stages import OWNERSHIP, POSITION
 from pipeline.messages import Inbox
 from pipeline.runs import buffer_of, parse_buffer
@@ -32,8 +33,8 @@ def breaks(guarantee, *kinds):
 def calibration_runs_twice(patch):
     def never_done(run, slot, position):
         buffer = buffer_of(run, slot, position)
-        if buffer and position == POSITION["calibration"] == buffer["state_version"] - 1:
-            buffer["state_version"] -= 1
+        if buffer and position == POSITION["calibration"] == buffer.state_version - 1:
+            buffer.state_version -= 1
         return buffer
 
     patch.setattr(stage_work, "buffer_of", never_done)
@@ -43,7 +44,7 @@ def calibration_runs_twice(patch):
 def no_stream_fence(patch):
     def anyones(run, slot, position):
         buffer = parse_buffer(slot)
-        return buffer if buffer and buffer["state_version"] >= position else None
+        return buffer if buffer and buffer.state_version >= position else None
 
     patch.setattr(stage_work, "buffer_of", anyones)
 
@@ -92,9 +93,7 @@ def timers_run_while_a_stage_is_down(patch):
 @breaks("An outage is not a failure", "delete-buffer")
 def a_lost_buffer_spends_a_retry(patch):
     fail = Lifecycle._fail
-    patch.setattr(
-        Lifecycle, "_fail", lambda self, event, error, *rest: fail(self, event, error | {"error_code": "X"}, *rest)
-    )
+    patch.setattr(Lifecycle, "_fail", lambda self, event, error, *rest: fail(self, event, Error("X", "", True), *rest))
 
 
 @breaks("Nothing acknowledged is lost", "outage database")

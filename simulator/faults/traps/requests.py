@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-import orjson
 from pydantic import Field
 
+from pipeline.contracts.codec import encode
 from pipeline.ports import Slot, Swap
 from pipeline.runs import parse_buffer
 from simulator.faults.base import SERVICE_OR_STAGE, StageName, Times, Trap
@@ -60,8 +60,8 @@ class OverwriteBuffer(_Tampering):
         buffer = parse_buffer(slot)
         if buffer is None or self.content == "garbage":
             return b'{"device_id":'
-        buffer["ingest"]["raw_id"] += 1_000_000
-        if "stream" in buffer:
-            buffer["stream"]["stream_id"] += 1_000_000
-        buffer["buffers"]["measurements"] = dict.fromkeys(buffer["buffers"]["measurements"], 1)
-        return orjson.dumps(buffer)
+        buffer.ingest.raw_id += 1_000_000
+        if buffer.stream:
+            buffer.stream.stream_id += 1_000_000
+        buffer.buffers.measurements = dict.fromkeys(buffer.buffers.measurements, 1)
+        return encode(buffer)
