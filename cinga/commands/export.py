@@ -1,14 +1,14 @@
 """`cinga export`"""
 
 import csv
-import io
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
-from itertools import chain, islice
+from itertools import islice
+from types import SimpleNamespace
 
 import click
 import orjson
@@ -28,7 +28,8 @@ from services.window.bounds import SIZES
 _FORMULA_START = re.compile(
     r"""^(?=[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])|(?<=[;\t\r\n])(?=[ "]*(?:[=@]|[+-](?![\d.,]*(?:[;\t\r\n]|$))))"""
 )
-_CHUNK_ROWS = 200
+_CHUNK_LINES = 200
+_LINE_WRITER = csv.writer(SimpleNamespace(write=str))  # `writerow` returns what `write` does: the line
 
 
 @click.command("export")
@@ -90,16 +91,28 @@ def _json_lines(tx: Transaction, table: ExportTable, selection: Selection) -> It
 
 
 def _csv(tx: Transaction, table: ExportTable, selection: Selection) -> Iterator[bytes]:
-    variables: set[str] = set()
+    names: set[str] = set()
     if table.has_variables:  # only a pass over the rows can tell which there are
         for row in table.rows(tx, selection):
-            variables.update(row)
-    columns = [*table.columns, *sorted(variables.difference(table.columns))]
-    rows = chain([columns], (map(row.get, columns) for row in table.rows(tx, selection)))
-    while chunk := list(islice(rows, _CHUNK_ROWS)):
-        text = io.StringIO()
-        csv.writer(text).writerows(map(_cell, row) for row in chunk)
-        yield text.getvalue().encode()
+            names.update(row)
+    variables = sorted(names.difference(table.columns))
+    yield _cells([*table.columns, *variables]) + b"\r\n"
+    for row in table.rows(tx, selection):
+        line = _cells(map(row.get, table.columns))
+        yield b"%s,%s\r\n" % (line, _numbers(list(map(row.get, variables)))) if variables else line + b"\r\n"
+
+
+def _cells(values: Iterable[object]) -> bytes:
+    line: str = _LINE_WRITER.writerow(map(_cell, values))
+    return line.removesuffix("\r\n").encode()
+
+
+def _numbers(values: list[float | None]) -> bytes:
+    """As `csv` would write them, in a tenth of the time."""
+    text = orjson.dumps(values)
+    if b"e" in text or b"0.0000" in text:  # JSON spells very small and very large numbers otherwise
+        return ",".join(["" if value is None else repr(value) for value in values]).encode()
+    return text[1:-1].replace(b"null", b"")
 
 
 def _cell(value: object) -> object:
@@ -108,9 +121,10 @@ def _cell(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-def _write(chunks: Iterable[bytes]) -> None:
+def _write(lines: Iterator[bytes]) -> None:
     try:
-        sys.stdout.buffer.writelines(chunks)
+        while chunk := b"".join(islice(lines, _CHUNK_LINES)):
+            sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits

@@ -7,6 +7,7 @@ import orjson
 
 from pipeline.ports import Row, Transaction
 from pipeline.sql.schema import ALARMS, RULE_STATES
+from pipeline.sql.table import Table
 from pipeline.stage import Outcome, Reading, Stage
 from services.rule.alarms import Event, judge
 
@@ -33,17 +34,16 @@ def evaluate(reading: Reading) -> Outcome:
 
     events = judge(reading.settings.rule_book, states, reading.measurements | reading.synthesized, time_us)
     key = stream_id, device_id, time_us
-    state_row = *key, reading.trace_id, _json(states), _json([tuple(event) for event in events])
-    alarms = [(ALARMS, (*key, *event)) for event in events]
-    return Outcome(rows=[(RULE_STATES, state_row), *alarms], data=_data(events))
-
-
-def _json(value: object) -> str | None:
-    return orjson.dumps(value).decode() if value else None
+    states_json = orjson.dumps(states).decode() if states else None
+    events_json = orjson.dumps(events, default=tuple).decode() if events else None
+    rows: list[tuple[Table, Row]] = [(RULE_STATES, (*key, reading.trace_id, states_json, events_json))]
+    if events:
+        rows += [(ALARMS, (*key, *event)) for event in events]
+    return Outcome(rows=rows, data=_data(events))
 
 
 def _data(events: list[Event]) -> dict[str, Any]:
-    return {"result": "success", "alarms": [event._asdict() for event in events]}
+    return {"result": "success", "alarms": list(map(Event._asdict, events))}
 
 
 STAGE = Stage("rule", evaluate, load_states)

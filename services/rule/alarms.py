@@ -32,18 +32,19 @@ class State(TypedDict, total=False):
 def judge(book: RuleBook, states: dict[str, State], values: Mapping[str, float], time_us: int) -> list[Event]:
     """Bring `states` up to date, in place, and return the alarms' changes."""
     voltages = _supply_voltages(values, book.dead_volts)
-    lowest, highest = min(voltages.values(), default=0), max(voltages.values(), default=0)
+    ordered = sorted(voltages.values()) or [0]
+    lowest, highest = ordered[0], ordered[-1]
     dead = bool(voltages) and highest < book.dead_volts
     even = lowest > highest * _OPEN_PHASE_SHARE
     events = []
     for rule in book.rules:
-        name, variables, above, below = rule[:4]
+        name = rule.name
         if name not in states and rule.bit is None:
             # The common case, quickly: at rest and within its limits.
-            if not variables:
-                if even and below <= lowest and highest <= above:
+            if not (variables := rule.variables):
+                if even and rule.below <= lowest and highest <= rule.above:
                     continue
-            elif len(variables) == 1 and below <= values.get(variables[0], above) <= above:
+            elif len(variables) == 1 and rule.below <= values.get(variables[0], rule.above) <= rule.above:
                 continue
         state = states.pop(name, None) or State()
         if dead and rule.needs_supply:

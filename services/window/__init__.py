@@ -18,70 +18,82 @@ from pipeline.sql.schema import WINDOW_COUNTERS, WINDOW_DEVICES, WINDOW_LAYOUTS,
 from pipeline.sql.table import Table
 from pipeline.stage import Outcome, Reading, Stage
 from pipeline.times import format_time, seconds_to_us
-from services.window.bounds import CELL_US, SIZES, TEN_MINUTES_US
-from services.window.checkpoints import rejudge
-from services.window.device import SELECT_DEVICES, Device
+from services.window.bounds import CELL_US, SIZES, utc_start_us, window_at
+from services.window.checkpoints import Revision, revisions
+from services.window.device import SELECT_DEVICES, Device, format_open_windows
 from services.window.samples import POINT, Samples, layout_of
 from services.window.summary import summarise
 
 COUNTER = "AE_TOT"
 _DEVICE = f"{SELECT_DEVICES} WHERE device_id = ?"
 _PACKET = "SELECT stream_id, measurements FROM packets WHERE stream_id = ?"
+_REACH = 32  # how many windows after a changed one a closing judges again, at most
 
 
-class Stored(NamedTuple):
-    device: Device | None
-    packet: str | None  # as it came, if calibration has scaled its counter
-    closed: list[tuple[Table, Row]]  # the rows of the windows that this reading closes
+class Closing(NamedTuple):
+    rows: list[tuple[Table, Row]]
+    left_us: list[int]  # the checkpoints that it left behind
+
+
+RawCounter = tuple[str, float]  # the packet as it came, and the Wh for each unit of its counter
+Stored = tuple[Device | None, RawCounter | None, Closing | None]
 
 
 def load(tx: Transaction, readings: Sequence[Reading]) -> list[Stored]:
     devices = {row[0]: Device._make(row) for row in tx.query_each(_DEVICE, [(r.device_id,) for r in readings])}
-    packets: dict[int, str] = dict(tx.query_each(_PACKET, [(r.stream_id,) for r in readings if _counter_terms(r)]))
-    states = []
+    raws = _raw_counters(tx, readings)
+    due = {
+        device: [start_us for start_us in device.open_starts_us() if start_us != utc_start_us(r.device_time_us)]
+        for r in readings
+        if (device := devices.get(r.device_id)) and device.is_due_to_close(r.device_time_us)
+    }
+    closings = {each.device.device_id: _close(each) for each in revisions(Samples(tx), due) if each.changed}
+    return [(devices.get(r.device_id), raws.get(r.stream_id), closings.get(r.device_id)) for r in readings]
+
+
+def _raw_counters(tx: Transaction, readings: Sequence[Reading]) -> dict[int, RawCounter]:
+    """By stream, for the counters that calibration has scaled. The ledger keeps the packet of an open run."""
+    scales = {}
     for reading in readings:
-        device = devices.get(reading.device_id)
-        due = device and device.is_due_to_close(reading.device_time_us)
-        closed = _close(tx, device, reading.device_time_us) if device and due else []
-        states.append(Stored(device, packets.get(reading.stream_id), closed))
-    return states
+        terms = reading.settings.calibration_at(reading.device_time_us).terms.get(COUNTER)
+        if terms and COUNTER in reading.measurements:
+            gain, _, ratio = terms
+            scales[reading.stream_id] = gain * ratio
+    packets: dict[int, str] = dict(tx.query_each(_PACKET, [(stream_id,) for stream_id in scales]))
+    return {stream_id: (packets[stream_id], scale) for stream_id, scale in scales.items()}
 
 
-def _counter_terms(reading: Reading) -> tuple[float, float, float] | None:
-    terms = reading.settings.calibration_at(reading.device_time_us).terms.get(COUNTER)
-    return terms if terms and COUNTER in reading.measurements else None
-
-
-def _close(tx: Transaction, device: Device, time_us: int) -> list[tuple[Table, Row]]:
-    store = Samples(tx, device.device_id)
-    windows = store.of_windows(
-        [start for start in device.open_starts_us() if not 0 <= time_us - start < TEN_MINUTES_US]
-    )
-    summaries = [summarise(start_us, samples, store) for start_us, samples in windows.items()]
-    return [
-        *((WINDOWS, summary.to_row(device.device_id)) for summary in summaries),
-        *((WINDOW_COUNTERS, row) for row in rejudge(store, windows)),
-    ]
+def _close(revision: Revision) -> Closing:
+    summaries = [summarise(start_us, samples, revision.store) for start_us, samples in revision.changed.items()]
+    rows = [(WINDOWS, summary.to_row(revision.device.device_id)) for summary in summaries]
+    rows += [(WINDOW_COUNTERS, row) for row in revision.checkpoints(_REACH)]
+    return Closing(rows, revision.left_us)
 
 
 def count_sample(reading: Reading) -> Outcome:
     device_id, time_us, settings = reading.device_id, reading.device_time_us, reading.settings
-    device, packet, closed = reading.state
+    device, raw, closing = reading.state
     values = reading.measurements | reading.synthesized
     layout = layout_of(tuple(values))
-    counter = _counter_point(reading, values[COUNTER], packet) if COUNTER in values else None
+    counter = None
+    if COUNTER in values:
+        value, scale = (orjson.loads(raw[0])[COUNTER], raw[1]) if raw else (values[COUNTER], 1.0)
+        counter = POINT.pack(time_us, value, scale, settings.max_power_w, settings.counter_modulus or 0.0)
     sample = reading.stream_id, device_id, time_us, layout.id, layout.packing.pack(*values.values()), counter
-    rows = [(WINDOW_SAMPLES, sample), *closed]
+    rows: list[tuple[Table, Row]] = [(WINDOW_SAMPLES, sample)]
     if device is None or device.layout != layout.id:
-        rows.append((WINDOW_LAYOUTS, (device_id, layout.id, layout.names)))
+        rows.append((WINDOW_LAYOUTS, (device_id, layout.id, orjson.dumps(layout.names).decode())))
 
-    start_us = time_us - time_us % TEN_MINUTES_US
-    if device is None or closed:
-        open_samples, open_windows = 1, f"[{start_us}]"
+    start_us = utc_start_us(time_us)
+    if device is None:
+        open_samples, open_windows = 1, format_open_windows([start_us])
+    elif closing:
+        rows += closing.rows
+        open_samples, open_windows = 1, format_open_windows([start_us], closing.left_us)
     else:
         open_samples, open_windows = device.open_samples + 1, device.open_windows
-        if not 0 <= device.previous_us - start_us < TEN_MINUTES_US:
-            open_windows = orjson.dumps(sorted({start_us, *device.open_starts_us()})).decode()
+        if utc_start_us(device.previous_us) != start_us:
+            open_windows = format_open_windows({start_us, *device.open_starts_us()}, device.behind_us())
     if device is None or time_us > device.newest_us:
         newest_us, silent_us = time_us, reading.now_us + seconds_to_us(settings.silence_sec)
     else:
@@ -94,19 +106,10 @@ def count_sample(reading: Reading) -> Outcome:
     return Outcome({"buffers.window": {**touched, "late": newest_us >= end_us}}, rows)
 
 
-def _counter_point(reading: Reading, value: float, packet: str | None) -> bytes:
-    settings, scale = reading.settings, 1.0
-    if terms := _counter_terms(reading):
-        assert packet, "the ledger keeps the packet of an open run"
-        gain, _, ratio = terms
-        value, scale = orjson.loads(packet)[COUNTER], gain * ratio
-    return POINT.pack(reading.device_time_us, value, scale, settings.max_power_w, settings.counter_modulus or 0.0)
-
-
 @lru_cache(maxsize=256)
 def _touched(instant_us: int, zone: ZoneInfo) -> tuple[int, dict[str, dict[str, str]]]:
     """The end of the ten minutes around an instant, and its three windows as the buffer shows them."""
-    bounds = {size: bounds_of(instant_us, zone) for size, bounds_of in SIZES.items()}
+    bounds = {size: window_at(size, instant_us, zone) for size in SIZES}
     shown = {size: {"start": format_time(start), "end": format_time(end)} for size, (start, end) in bounds.items()}
     return bounds["10m"][1], shown
 

@@ -1,41 +1,73 @@
-"""The counter's judge, stored after each window that has counter values, so that a change is judged from nearby."""
+"""The counter's judge, stored after each window that has counter values, so that a change is judged from nearby.
 
-from collections.abc import Mapping
+A change can alter every later checkpoint, and so can each reading of a log that runs newest first. So the stage follows
+it only so far, and notes the checkpoints that are left *behind*. Later closings go on there, and readers do in memory.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
 from heapq import heappop, heappush
+from operator import itemgetter
 
 import orjson
 
 from pipeline.ports import Row
 from services.window.counter import Counter
-from services.window.samples import Samples, counter_points
+from services.window.device import Device
+from services.window.pages import IN_PAGES, PAGE_ROWS, first_pages
+from services.window.samples import Samples, SamplesByStart, counter_points
 
 _SELECT = "SELECT device_id, start_us, state, spans FROM window_counters WHERE device_id = ?"
-_BEFORE = f"{_SELECT} AND start_us < ? ORDER BY start_us DESC LIMIT 1"
-ONWARD = f"{_SELECT} AND start_us >= ? ORDER BY start_us"
+ONWARD = f"{_SELECT} AND start_us >= ? {IN_PAGES}"
+_BEFORE = "SELECT start_us FROM window_counters WHERE device_id = ? AND start_us < ? ORDER BY start_us DESC LIMIT 1"
+_NEARBY = f"{_SELECT} AND start_us >= coalesce(({_BEFORE}), 0) {IN_PAGES}"
+_START = itemgetter(1)
 
 
-def rejudge(store: Samples, changed: Mapping[int, list[Row]]) -> list[Row]:
-    """New rows for the windows whose samples `changed`, and for later ones until the judge is back in its old state."""
-    tx, device_id = store.tx, store.device_id
-    rows: list[Row] = []
-    due = sorted(changed)
-    onward: list[Row] | None = None  # the next stored rows; once there are none, nothing more is asked
-    counter = None
-    while due:
-        start_us = heappop(due)
-        if onward != []:
-            counter = None
-            onward = tx.query(f"{ONWARD} LIMIT 2", device_id, start_us)
-        stored = {row[1]: row[2] for row in onward}
-        points = counter_points(changed[start_us] if start_us in changed else store.of_windows([start_us])[start_us])
-        if not points and start_us not in stored:
-            continue
-        if counter is None:
-            before = max(rows[-1:] + tx.query(_BEFORE, device_id, start_us), key=lambda row: row[1], default=None)
-            counter = Counter.from_json(before[2]) if before else Counter()
-        spans = orjson.dumps(counter.feed(points), default=tuple).decode()
-        state = counter.to_json()
-        rows.append((device_id, start_us, state, spans))
-        if stored.pop(start_us, None) != state and stored and min(stored) not in due:
-            heappush(due, min(stored))
-    return rows
+class Revision:
+    """The samples of a device's open windows, and what they change in its checkpoints."""
+
+    def __init__(self, store: Samples, device: Device, changed: SamplesByStart, nearby: list[Row]) -> None:
+        self.store, self.device, self.changed = store, device, changed
+        self._nearby = nearby
+        self.left_us: list[int] = []  # the starts at which `checkpoints` left off
+
+    def checkpoints(self, reach: float = math.inf) -> Iterator[Row]:
+        """New rows, in order: after each change until the judge is back in its old state, or for `reach` windows."""
+        device_id, behind_us, page = self.device.device_id, self.device.behind_us(), self._nearby
+        changes_us = {*self.changed, *behind_us[:1]}
+        due = sorted(changes_us)
+        counter, judged_us, steps, until_us = Counter(), 0, 0, 0
+        while due:
+            start_us = heappop(due)
+            steps = 0 if start_us in changes_us else steps + 1
+            if start_us in behind_us[:1]:
+                until_us = behind_us[1]
+            if len(page) == PAGE_ROWS and page[-1][1] <= start_us:
+                page = self.store.tx.query(_NEARBY, device_id, device_id, start_us)
+            at = bisect_left(page, start_us, key=_START)
+            stored = {row[1]: row[2] for row in page[at : at + 2]}
+            points = counter_points(self.changed.get(start_us) or self.store.of_window(device_id, start_us))
+            if not points and start_us not in stored:
+                continue
+            if at and page[at - 1][1] > judged_us:
+                counter = Counter.from_json(page[at - 1][2])
+            spans = orjson.dumps(counter.feed(points), default=tuple).decode()
+            state, judged_us = counter.to_json(), start_us
+            yield device_id, start_us, state, spans
+            unsettled = stored.pop(start_us, None) != state or start_us < until_us
+            if unsettled and stored and (next_us := min(stored)) not in due:
+                if steps < reach:
+                    heappush(due, next_us)
+                else:
+                    self.left_us += next_us, max(next_us, until_us)
+                    until_us = 0
+
+
+def revisions(store: Samples, starts_us: Mapping[Device, Sequence[int]]) -> list[Revision]:
+    """Of these windows of each device. They take two round trips together, unless a change reaches far."""
+    changed = store.of_windows({device.device_id: starts for device, starts in starts_us.items()})
+    firsts_us = {d.device_id: min([*starts, *d.behind_us()], default=0) for d, starts in starts_us.items()}
+    nearby = first_pages(store.tx, _NEARBY, [(device_id, device_id, at_us) for device_id, at_us in firsts_us.items()])
+    return [Revision(store, device, changed[device.device_id], nearby[device.device_id]) for device in starts_us]

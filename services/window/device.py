@@ -1,5 +1,6 @@
 """What the window stage remembers of a device."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
@@ -22,11 +23,16 @@ class Device(NamedTuple):
     previous_us: int  # the device time of the reading that came last
     layout: int  # of that reading
     open_samples: int  # how many came since windows were last closed
-    open_windows: str  # JSON: the starts of the windows whose stored figures are missing or behind their samples
+    # JSON: the starts of the windows whose stored figures are missing or behind their samples. Seldom, a list follows
+    # them: the first and the last start of a stretch of checkpoints that have to be judged again.
+    open_windows: str
 
     def open_starts_us(self) -> list[int]:
-        starts_us: list[int] = orjson.loads(self.open_windows)
-        return starts_us
+        return [each for each in orjson.loads(self.open_windows) if isinstance(each, int)]
+
+    def behind_us(self) -> list[int]:
+        """The two ends of that stretch, or nothing."""
+        return orjson.loads(self.open_windows)[-1] if self.open_windows.endswith("]]") else []
 
     def is_due_to_close(self, time_us: int) -> bool:
         """Every ten minutes of device time, at a moment of its own, so that a fleet's work does not come at once."""
@@ -35,3 +41,8 @@ class Device(NamedTuple):
             return True
         turned = (time_us + spread) // TEN_MINUTES_US != (self.previous_us + spread) // TEN_MINUTES_US
         return turned and self.open_samples >= _WORTH_CLOSING
+
+
+def format_open_windows(starts_us: Iterable[int], behind_us: Sequence[int] = ()) -> str:
+    stretch = [(min(behind_us), max(behind_us))] if behind_us else []
+    return orjson.dumps([*sorted(starts_us), *stretch]).decode()

@@ -1,7 +1,9 @@
 """Windows as `cinga export windows` writes them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -9,11 +11,15 @@ from pipeline.catalogue import REGISTERS
 from pipeline.ports import Transaction
 from pipeline.times import format_time
 from services.window import statistics
-from services.window.bounds import SIZES, Bounds
+from services.window.bounds import HOUR_US, SIZES, Bounds, window_at
 from services.window.device import SELECT_DEVICES, Device
-from services.window.history import History, Window
+from services.window.history import History, Window, histories
 
 COLUMNS = ("device_id", "size", "start", "end", "count", "final", "energy_wh", "flags")  # and four per variable
+_BATCH_DEVICES = 50
+_KEPT_US = 100 * HOUR_US  # a longer history is read again for each size, so that memory stays bounded
+
+Record = dict[str, Any]
 
 
 def read_windows(
@@ -23,20 +29,17 @@ def read_windows(
     size: str | None = None,
     from_us: int | None = None,
     to_us: int | None = None,
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Record]:
     """The whole windows that overlap the time from `from_us` up to `to_us`, by device, size and start."""
     if device_id is None:
-        rows: Iterable[Any] = tx.stream(f"{SELECT_DEVICES} ORDER BY device_id")
+        rows = tx.stream(f"{SELECT_DEVICES} ORDER BY device_id")
     else:
-        rows = tx.query(f"{SELECT_DEVICES} WHERE device_id = ?", device_id)
-    for device in map(Device._make, rows):
-        zone, history = ZoneInfo(device.timezone), None
-        final_us = max(device.newest_us, now_us) if now_us >= device.silent_us else device.newest_us
-        for name in [size] if size else SIZES:
-            if asked := _asked(device, name, zone, from_us, to_us):
-                history = history or History(tx, device)
-                for bounds, parts in _grouped(history.windows(asked), name, zone):
-                    yield _row(device.device_id, name, bounds, bounds[1] <= final_us, parts)
+        rows = iter(tx.query(f"{SELECT_DEVICES} WHERE device_id = ?", device_id))
+    sizes = [size] if size else list(SIZES)
+    while devices := list(map(Device._make, islice(rows, _BATCH_DEVICES))):
+        asked = {device: bounds for device in devices if (bounds := _asked(device, sizes[-1], from_us, to_us))}
+        for history in histories(tx, asked):
+            yield from _records(history, sizes, now_us, from_us, to_us)
 
 
 def mark_silent(tx: Transaction, device_ids: Iterable[str], now_us: int) -> None:
@@ -48,11 +51,35 @@ def mark_silent(tx: Transaction, device_ids: Iterable[str], now_us: int) -> None
     )
 
 
-def _asked(device: Device, size: str, zone: ZoneInfo, from_us: int | None, to_us: int | None) -> Bounds | None:
-    start_us, end_us = SIZES[size](device.oldest_us, zone)[0], SIZES[size](device.newest_us, zone)[1]
+def _asked(device: Device, size: str, from_us: int | None, to_us: int | None) -> Bounds | None:
+    zone = ZoneInfo(device.timezone)
+    start_us, end_us = window_at(size, device.oldest_us, zone)[0], window_at(size, device.newest_us, zone)[1]
     start_us = start_us if from_us is None else max(start_us, from_us)
     end_us = end_us if to_us is None else min(end_us, to_us)
-    return (SIZES[size](start_us, zone)[0], SIZES[size](end_us - 1, zone)[1]) if start_us < end_us else None
+    return (window_at(size, start_us, zone)[0], window_at(size, end_us - 1, zone)[1]) if start_us < end_us else None
+
+
+def _records(
+    history: History, sizes: Sequence[str], now_us: int, from_us: int | None, to_us: int | None
+) -> Iterator[Record]:
+    device, (start_us, end_us) = history.revision.device, history.asked
+    zone = ZoneInfo(device.timezone)
+    final_us = max(device.newest_us, now_us) if now_us >= device.silent_us else device.newest_us
+    kept = list(history.windows()) if end_us - start_us <= _KEPT_US else None
+    last_parts: list[Window] = []
+    for size in sizes:
+        for (start_us, end_us), parts in _grouped(history.windows() if kept is None else kept, size, zone):
+            if (from_us is not None and end_us <= from_us) or (to_us is not None and start_us >= to_us):
+                continue
+            if parts != last_parts:  # or else it is the only window of its hour or day
+                last_parts, totals = parts, _totals(parts)
+            yield totals | {
+                "device_id": device.device_id,
+                "size": size,
+                "start": format_time(start_us),
+                "end": format_time(end_us),
+                "final": end_us <= final_us,
+            }
 
 
 def _grouped(windows: Iterable[Window], size: str, zone: ZoneInfo) -> Iterator[tuple[Bounds, list[Window]]]:
@@ -62,31 +89,35 @@ def _grouped(windows: Iterable[Window], size: str, zone: ZoneInfo) -> Iterator[t
         if not parts or window.start_us >= bounds[1]:
             if parts:
                 yield bounds, parts
-            bounds, parts = SIZES[size](window.start_us, zone), []
+            bounds, parts = window_at(size, window.start_us, zone), []
         parts.append(window)
     if parts:
         yield bounds, parts
 
 
-def _row(device_id: str, size: str, bounds: Bounds, final: bool, parts: list[Window]) -> dict[str, Any]:
+def _totals(parts: list[Window]) -> Record:
+    """A record with the columns that follow from its ten-minute windows alone."""
     summaries = [part.summary for part in parts if part.summary]
-    energies_wh = [part.energy_wh for part in parts if part.energy_wh is not None]
-    energy_wh = sum(energies_wh)
-    row = {
-        "device_id": device_id,
-        "size": size,
-        "start": format_time(bounds[0]),
-        "end": format_time(bounds[1]),
-        "count": sum(summary.samples for summary in summaries),
-        "final": final,
-        "energy_wh": _tidy(energy_wh) if energies_wh and math.isfinite(energy_wh) else None,
-        "flags": " ".join(sorted(set().union(*(part.flags for part in parts)))),
-    }
     figures = statistics.combine([summary.statistics for summary in summaries])
-    for name, (_, low, high, mean, rms) in sorted(figures.items()):
-        row[f"{name}_min"], row[f"{name}_max"] = (int(low), int(high)) if name in REGISTERS else (low, high)
-        row[f"{name}_mean"], row[f"{name}_rms"] = (low, abs(low)) if low == high else (mean, rms)
-    return row
+    blank, variables = _columns(tuple(figures))
+    record = blank.copy()
+    for name, low_key, high_key, mean_key, rms_key in variables:
+        _, low, high, mean, rms = figures[name]
+        record[low_key], record[high_key] = (int(low), int(high)) if name in REGISTERS else (low, high)
+        record[mean_key], record[rms_key] = (low, abs(low)) if low == high else (mean, rms)
+    energies_wh = [part.energy_wh for part in parts if part.energy_wh is not None]
+    if energies_wh and math.isfinite(energy_wh := sum(energies_wh)):
+        record["energy_wh"] = _tidy(energy_wh)
+    record["count"] = sum([summary.samples for summary in summaries])
+    record["flags"] = " ".join(sorted({flag for part in parts for flag in part.flags}))
+    return record
+
+
+@lru_cache(maxsize=64)
+def _columns(names: tuple[str, ...]) -> tuple[Record, list[tuple[str, ...]]]:
+    """An empty record for these variables, and each of them with its four columns."""
+    variables = [(name, *(f"{name}_{figure}" for figure in ("min", "max", "mean", "rms"))) for name in sorted(names)]
+    return dict.fromkeys([*COLUMNS, *(key for _, *keys in variables for key in keys)]), variables
 
 
 def _tidy(energy_wh: float) -> float:

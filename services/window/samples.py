@@ -1,7 +1,7 @@
 """A sample is one reading's values, packed. Every figure of a window is computed from its samples."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import starmap
@@ -11,52 +11,57 @@ from typing import NamedTuple
 import orjson
 
 from pipeline.ports import Row, Transaction
-from services.window.bounds import TEN_MINUTES_US
+from services.window.bounds import TEN_MINUTES_US, utc_start_us
 from services.window.counter import Point
 
 POINT = Struct("<q4d")
+_SAMPLES = (
+    "SELECT device_id, device_time_us, layout, data, counter FROM window_samples "
+    "WHERE device_id = ? AND device_time_us >= ? AND device_time_us < ?"
+)
+
+SamplesByStart = dict[int, list[Row]]
 
 
 class Layout(NamedTuple):
     """The names of a sample's values, which a device seldom changes and so are stored apart."""
 
     id: int
-    names: str  # JSON
+    names: tuple[str, ...]
     packing: Struct
 
 
 @lru_cache(maxsize=1024)
 def layout_of(names: tuple[str, ...]) -> Layout:
-    text = orjson.dumps(names)
-    digest = int.from_bytes(blake2b(text, digest_size=8).digest(), signed=True)
-    return Layout(digest, text.decode(), Struct(f"<{len(names)}d"))
+    digest = int.from_bytes(blake2b(orjson.dumps(names), digest_size=8).digest(), signed=True)
+    return Layout(digest, names, Struct(f"<{len(names)}d"))
 
 
 def counter_points(samples: Sequence[Row]) -> list[Point]:
-    return sorted(starmap(Point, POINT.iter_unpack(b"".join([sample[3] for sample in samples if sample[3]]))))
+    return sorted(starmap(Point, POINT.iter_unpack(b"".join([sample[4] for sample in samples if sample[4]]))))
 
 
 class Samples:
-    """One device's stored samples, as rows of time, layout, data and counter."""
+    """The stored samples, as rows of device, time, layout, data and counter."""
 
-    def __init__(self, tx: Transaction, device_id: str) -> None:
+    def __init__(self, tx: Transaction) -> None:
         self.tx = tx
-        self.device_id = device_id
-        self._names: dict[int, list[str]] = {}
+        self._layouts: dict[int, Layout] = {}
 
-    def of_windows(self, starts_us: Sequence[int]) -> dict[int, list[Row]]:
-        """For each start, the samples of the ten minutes from it. The starts are on one grid."""
-        windows: dict[int, list[Row]] = defaultdict(list)
-        for sample in self.tx.query_each(
-            "SELECT device_time_us, layout, data, counter FROM window_samples "
-            "WHERE device_id = ? AND device_time_us >= ? AND device_time_us < ?",
-            [(self.device_id, start_us, start_us + TEN_MINUTES_US) for start_us in starts_us],
-        ):
-            windows[sample[0] - (sample[0] - starts_us[0]) % TEN_MINUTES_US].append(sample)
-        return windows
+    def of_window(self, device_id: str, start_us: int) -> list[Row]:
+        return self.tx.query(_SAMPLES, device_id, start_us, start_us + TEN_MINUTES_US)
 
-    def names(self, layout: int) -> list[str]:
-        if layout not in self._names:
+    def of_windows(self, starts_us: Mapping[str, Sequence[int]]) -> dict[str, SamplesByStart]:
+        """By device, in one round trip. The windows are ten minutes of UTC."""
+        found: dict[str, SamplesByStart] = {device_id: defaultdict(list) for device_id in starts_us}
+        spans = [(device_id, at_us, at_us + TEN_MINUTES_US) for device_id in found for at_us in starts_us[device_id]]
+        for sample in self.tx.query_each(_SAMPLES, spans):
+            found[sample[0]][utc_start_us(sample[1])].append(sample)
+        return found
+
+    def layout(self, device_id: str, layout_id: int) -> Layout:
+        if layout_id not in self._layouts:  # it is a digest of the names, and so the same for every device
             query = "SELECT names FROM window_layouts WHERE device_id = ? AND layout = ?"
-            self._names[layout] = orjson.loads(self.tx.query(query, self.device_id, layout)[0][0])
-        return self._names[layout]
+            [(names,)] = self.tx.query(query, device_id, layout_id)
+            self._layouts[layout_id] = layout_of(tuple(orjson.loads(names)))
+        return self._layouts[layout_id]

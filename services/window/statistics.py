@@ -3,8 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, repeat
-from operator import mul, truediv
+from functools import lru_cache
+from itertools import chain
+from operator import mul
 from struct import Struct
 
 Figures = tuple[float, float, float, float, float]  # count, min, max, mean, rms
@@ -38,11 +39,17 @@ def combine(parts: Sequence[Statistics]) -> Statistics:
 def _pool(parts: Iterable[Figures]) -> Figures:
     """Weighted by shares, so that no sum can overflow."""
     counts, lows, highs, means, roots = zip(*parts, strict=True)
-    count, low, high = sum(counts), min(lows), max(highs)
-    shares = list(map(truediv, counts, repeat(count)))
-    mean = sum(map(mul, means, shares))
-    rms = math.hypot(*map(mul, roots, map(math.sqrt, shares)))
+    count, shares, root_shares = _shares(counts)
+    low, high = min(lows), max(highs)
+    mean, rms = sum(map(mul, means, shares)), math.hypot(*map(mul, roots, root_shares))
     return count, low, high, min(max(mean, low), high), min(rms, max(high, -low))
+
+
+@lru_cache(maxsize=8)  # a window's variables mostly have the same counts
+def _shares(counts: tuple[float, ...]) -> tuple[float, list[float], list[float]]:
+    total = sum(counts)
+    shares = [count / total for count in counts]
+    return total, shares, list(map(math.sqrt, shares))
 
 
 def pack(statistics: Statistics) -> bytes:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from struct import Struct, unpack
+from struct import Struct
 from typing import NamedTuple
 
 import orjson
@@ -48,18 +48,17 @@ class Summary(NamedTuple):
 def summarise(start_us: int, samples: Sequence[Row], store: Samples) -> Summary:
     by_layout = defaultdict(list)
     for sample in samples:
-        by_layout[sample[1]].append(sample)
+        by_layout[sample[2]].append(sample)
     columns: dict[str, list[float]] = defaultdict(list)
     times_us: list[int] = []
     power: list[tuple[int, float]] = []
-    for layout, alike in by_layout.items():
-        names = store.names(layout)
-        layout_times_us, _, data, _ = zip(*alike, strict=True)
-        values = unpack(f"<{len(names) * len(alike)}d", b"".join(data))
-        for position, name in enumerate(names):
-            columns[name] += values[position :: len(names)]
-        if "P_TOT" in names:
-            power += zip(layout_times_us, values[names.index("P_TOT") :: len(names)], strict=True)
+    for layout_id, alike in by_layout.items():
+        device_ids, layout_times_us, _, data, _ = zip(*alike, strict=True)
+        _, names, packing = store.layout(device_ids[0], layout_id)
+        for name, values in zip(names, zip(*map(packing.unpack, data), strict=True), strict=True):
+            columns[name] += values
+            if name == "P_TOT":
+                power += zip(layout_times_us, values, strict=True)
         times_us += layout_times_us
     return Summary(
         start_us, len(samples), min(times_us), max(times_us), statistics.describe(columns), _integrate(power)

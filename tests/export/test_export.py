@@ -77,6 +77,17 @@ def test_in_csv_numbers_stay_numbers_and_absent_is_empty(folder):
     assert folder.export("readings", "--device", "=1+1")[0]["device_id"] == "=1+1"
 
 
+def test_csv_is_what_the_standard_library_writes(tmp_path):
+    folder = Folder(tmp_path)
+    lines = [packet('A,"B', 0, X=0.1, Y=-2.5), packet("C", 0, Y=1e-5), packet("C", 1, X=1e-7, Z=4)]
+    folder.replay(folder.write("packets.jsonl", "".join(lines)))
+    expected = io.StringIO()
+    writer = csv.DictWriter(expected, ["device_id", "device_time", "stream_id", "X", "Y", "Z"])
+    writer.writeheader()
+    writer.writerows(folder.export("readings"))
+    assert folder.cinga("export", "readings", "--format", "csv").stdout_bytes == expected.getvalue().encode()
+
+
 @pytest.mark.parametrize(
     "span", [("2024-01-10T10:10:00Z", "2024-01-10T10:20Z"), ("2024-01-10 13:10", "2024-01-10 13:20")]
 )

@@ -1,5 +1,7 @@
 """Windows depend on the set of readings and the settings, and on nothing else."""
 
+from unittest.mock import patch
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -26,8 +28,8 @@ def unruly_packets(random, devices="AB"):
 
 
 @examples(25)
-@given(randoms, st.sampled_from(["UTC", "Asia/Kathmandu"]), st.sampled_from([None, 1000]))
-def test_any_order_batching_and_duplication_gives_the_same_windows(random, zone, modulus):
+@given(randoms, st.sampled_from(["UTC", "Asia/Kathmandu"]), st.sampled_from([None, 1000]), st.sampled_from([0, 1, 32]))
+def test_any_order_batching_and_duplication_gives_the_same_windows(random, zone, modulus, reach):
     settings = {"timezone": zone, "counter_modulus": modulus, "ct_ratio": 3}
     packets = unruly_packets(random)
     expected = Meter(packets, **settings).windows(None)
@@ -38,7 +40,8 @@ def test_any_order_batching_and_duplication_gives_the_same_windows(random, zone,
     meter = Meter(**settings)
     while arriving:
         size = random.randint(1, 40)
-        meter.send(arriving[:size])
+        with patch("services.window._REACH", reach):  # a short one leaves checkpoints behind in a short log
+            meter.send(arriving[:size])
         arriving = arriving[size:]
     assert_same(meter.windows(None), expected)
 

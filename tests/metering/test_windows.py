@@ -69,6 +69,13 @@ def test_a_range_gives_the_same_windows_as_the_whole(times, zone, random):
         assert meter.windows(size, device_id="M", from_us=to_us(start), to_us=to_us(end)) == overlapping
 
 
+@pytest.mark.parametrize("hours", [2, 300])
+def test_all_sizes_together_are_each_size_in_turn(hours):
+    meter = Meter([packet(step * hours * 36, AE_TOT=step, FQ=step % 7) for step in range(100)])
+    for span in ({}, {"from_us": to_us(at(700)), "to_us": to_us(at(hours * 1800))}):
+        assert meter.windows(None, **span) == [window for size in SIZES for window in meter.windows(size, **span)]
+
+
 @pytest.mark.parametrize(
     ("zone", "date", "hours"),
     [
