@@ -11,7 +11,7 @@ import click
 
 from benchmarks import commands, embedded, replay, scale
 from benchmarks.peers import race
-from benchmarks.report import Figures, listing, say, size_option
+from benchmarks.report import Figures, say
 from infra.server import InfraError
 
 _DEFAULT_PARTS = ("embedded", "peers", "replay")
@@ -32,15 +32,6 @@ def _finish(context: click.Context, parts: list[Figures]) -> None:
         context.exit(1)
 
 
-@click.command("replay")
-@size_option("--rows", 30_000, f"In the log; a year has {replay.YEAR_ROWS}.")
-def _replay(rows: int) -> Figures:
-    """`cinga replay` of one meter's log."""
-    figures = replay.measure(rows)
-    say(f"replay: {listing(figures)}")
-    return {"replay": figures}
-
-
 def _sparing_the_others(name: str, measure: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(measure)
     def call(**options: Any) -> Any:
@@ -57,7 +48,7 @@ def _sparing_the_others(name: str, measure: Callable[..., Any]) -> Callable[...,
     return call
 
 
-for part in (embedded.command, race.command, _replay, scale.command, commands.command):
+for part in (embedded.command, race.command, replay.command, scale.command, commands.command):
     assert part.name and part.callback
     part.callback = _sparing_the_others(part.name, part.callback)
     main.add_command(part)

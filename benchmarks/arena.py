@@ -3,12 +3,10 @@
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import redis
-from confluent_kafka import OFFSET_END, TopicPartition
-from confluent_kafka.admin import AdminClient
 
 from benchmarks.report import await_true, progress
 from benchmarks.usage import Processes
@@ -16,8 +14,6 @@ from cinga.deployment import Deployment
 from cinga.runtime.pipeline import RunOptions
 from infra.servers import Servers
 from pipeline.contracts.stages import TOPICS
-from pipeline.errors import Outage
-from pipeline.ports import Offsets
 
 PARTITIONS = RunOptions.partitions
 
@@ -27,7 +23,6 @@ class Arena:
         self.folder = folder
         self.processes: Processes = {each.name: process for each in servers.all if (process := each.process())}
         self._servers = servers
-        self._admin = AdminClient({"bootstrap.servers": servers.kafka.address, "log_level": 0})
         self._events_before: Counter[str] = Counter()
 
     def fresh(self) -> Deployment:
@@ -41,9 +36,8 @@ class Arena:
         with redis.Redis.from_url(servers.redis.address) as client:
             client.flushall()
         self._events_before = self._log_ends()
-        places = [TopicPartition(topic, index, OFFSET_END) for topic in TOPICS for index in range(PARTITIONS)]
-        for answer in self._admin.delete_records(places).values():
-            answer.result()
+        with closing(self._deployment.open_bus()) as bus:
+            bus.empty(TOPICS)
         return self._deployment
 
     def events(self) -> dict[str, int]:
@@ -51,14 +45,10 @@ class Arena:
         return dict(self._log_ends() - self._events_before)
 
     def _log_ends(self) -> Counter[str]:
-        def ask() -> dict[tuple[str, int], Offsets] | None:
-            with suppress(Outage):  # a new broker takes a while to make its table of offsets
-                return bus.offsets("bench", TOPICS)
-            return None
-
         ends: Counter[str] = Counter()
         with closing(self._deployment.open_bus()) as bus:
-            for (topic, _), offsets in await_true(ask, "Kafka's offsets").items():
+            # A new broker takes a while to make its table of offsets.
+            for (topic, _), offsets in await_true(lambda: bus.offsets("bench", TOPICS), "Kafka's offsets").items():
                 ends[topic] += offsets.end
         return ends
 

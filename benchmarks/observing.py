@@ -5,13 +5,13 @@ settings and is scraped each second. The other keeps no trace, and nobody scrape
 """
 
 import threading
-import urllib.request
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from math import sqrt
 from statistics import mean, stdev
 
 from benchmarks.driver import Driver, warmed_up
+from benchmarks.timing import request_ms
 from benchmarks.usage import Spent
 from benchmarks.workload import Workload
 
@@ -23,8 +23,7 @@ def _scraped_each_second(driver: Driver) -> Iterator[None]:
     def scrape() -> None:
         wait_sec = 0.5  # so that a short lap gets its share
         while not stop.wait(wait_sec):
-            with urllib.request.urlopen(f"{driver.running.console_url}/metrics") as response:
-                response.read()
+            request_ms(f"{driver.running.console_url}/metrics")
             wait_sec = 1
 
     stop, scraper = threading.Event(), threading.Thread(target=scrape)

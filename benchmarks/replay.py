@@ -1,21 +1,23 @@
-"""Replays one meter's log of one-minute steps with the real command: `python -m benchmarks.replay [ROWS]`."""
+"""The `replay` part: one meter's log of one-minute steps, through the real command."""
 
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
+import click
 import numpy as np
 import psutil
 
+from benchmarks.driver import CINGA, environment_of
+from benchmarks.report import BenchmarkError, Figures, listing, say, size_option
+from cinga.deployment import Deployment
 from pipeline.times import SECOND_US, parse_time
 from simulator.fleet.model import Fleet
 
-YEAR_ROWS = 525_600
 _START_US = parse_time("2023-01-01T00:00:00Z")
 _CHUNK_ROWS = 10_000
 _VARIABLES = ("VRMS_R", "VRMS_S", "VRMS_T", "IRMS_R", "IRMS_S", "IRMS_T", "P_R", "P_S", "P_T", "FQ", "AE_TOT")
@@ -41,8 +43,7 @@ def _replay(rows: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         log, data = Path(folder, "log.csv"), Path(folder, "data")
         write_log(log, rows)
-        command = [sys.executable, "-m", "cinga", "replay", str(log), "--data-dir", str(data), "--json"]
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("CINGA_")}
+        command, environment = [*CINGA, "replay", str(log), "--json"], environment_of(Deployment(data))
         started_sec, cpu_before_sec, peak_bytes = time.perf_counter(), _children_cpu_sec(), 0
         with psutil.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
             # Sampled, because the kernel's own peak for a child starts at its parent's.
@@ -53,7 +54,7 @@ def _replay(rows: int) -> dict[str, float]:
             summary = process.stdout.read()
         took_sec = time.perf_counter() - started_sec
         if json.loads(summary or "{}").get("completed") != rows:
-            raise RuntimeError(f"the replay did not complete {rows} rows: {summary!r}")
+            raise BenchmarkError(f"the replay did not complete {rows} rows: {summary!r}")
         return {
             "rows": rows,
             "rows_per_sec": round(rows / took_sec),
@@ -64,11 +65,11 @@ def _replay(rows: int) -> dict[str, float]:
         }
 
 
-def measure(rows: int = YEAR_ROWS) -> dict[str, float]:
-    """The figures for the whole log, and with the prefix `tenth_` those for its first tenth."""
-    tenth = {f"tenth_{name}": figure for name, figure in _replay(rows // 10).items()}
-    return _replay(rows) | tenth
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(*map(int, sys.argv[1:2])), indent=2))
+@click.command("replay")
+@size_option("--rows", 30_000, "In the log; a year has 525600.")
+def command(rows: int) -> Figures:
+    """`cinga replay` of one meter's log, and of its first tenth."""
+    tenth = {f"tenth_{name}": figure for name, figure in _replay(max(rows // 10, 1)).items()}
+    figures = _replay(rows) | tenth
+    say(f"replay: {listing(figures)}")
+    return {"replay": figures}

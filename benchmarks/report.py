@@ -1,16 +1,16 @@
 """Results go to standard output, and progress to standard error."""
 
-import time
 from collections.abc import Callable, Iterable, Mapping
 from statistics import median
 from typing import Any, TypeVar
 
 import click
 
+from cinga.waiting import poll
+
 T = TypeVar("T")
 Figures = dict[str, Any]
 
-_POLL_SEC = 0.02
 _PATIENCE_SEC = 180
 
 
@@ -27,12 +27,10 @@ def progress(line: str) -> None:
 
 
 def await_true(condition: Callable[[], T | None], what: str) -> T:
-    deadline_sec = time.monotonic() + _PATIENCE_SEC
-    while not (result := condition()):
-        if time.monotonic() > deadline_sec:
-            raise BenchmarkError(f"waited {_PATIENCE_SEC} s in vain for {what}")
-        time.sleep(_POLL_SEC)
-    return result
+    """Through outages."""
+    if result := poll(condition, _PATIENCE_SEC):
+        return result
+    raise BenchmarkError(f"waited {_PATIENCE_SEC} s in vain for {what}")
 
 
 def medians(rounds: Iterable[Mapping[str, float]]) -> dict[str, float]:

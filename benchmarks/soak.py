@@ -4,17 +4,13 @@ It is a real `cinga run` under the default settings. The victims are the eight s
 The supervisor and the console are spared, so a leak in either has the whole run in which to show.
 """
 
-import os
 import random
-import signal
-import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +18,12 @@ import click
 import orjson
 import psutil
 
+from benchmarks.driver import cinga_run, tally_of
 from cinga.data_folder import Running
 from cinga.deployment import Deployment
 from cinga.live_scenario.devices import Devices
 from cinga.runtime.logs import crashes_in
+from cinga.waiting import poll
 from pipeline.config.versions import register
 from pipeline.contracts.stages import SERVICE_NAMES
 from pipeline.ledger.tally import read_tally
@@ -74,21 +72,6 @@ class Memory:
         }
 
 
-@contextmanager
-def _cinga_run(data_dir: Path) -> Iterator[int]:
-    options = ["--data-dir", str(data_dir), "--devices", "0", "--port", "0", "--console-port", "0"]
-    command = [sys.executable, "-m", "cinga", "run", *options]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("CINGA_")}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
-        try:
-            if not (run.stdout and run.stdout.readline()):
-                raise click.ClickException(f"the pipeline did not start: see {data_dir}")
-            yield run.pid
-        finally:
-            run.send_signal(signal.SIGINT)
-            run.communicate()
-
-
 def _running(deployment: Deployment) -> Running:
     if running := deployment.running():
         return running
@@ -117,12 +100,7 @@ def _batter(deployment: Deployment, pid: int, traffic: Traffic, devices: Devices
 
 def _drain(db: Database, devices: Devices) -> float:
     started_at = time.monotonic()
-    while time.monotonic() - started_at < _DRAIN_SEC:
-        answered = devices.all_answered()
-        with db.read() as tx:
-            if answered and not read_tally(tx).unfinished:
-                break
-        time.sleep(0.2)
+    poll(lambda: devices.all_answered() and not tally_of(db).unfinished, _DRAIN_SEC, every_sec=0.2)
     return round(time.monotonic() - started_at, 1)
 
 
@@ -131,11 +109,11 @@ def soak(data_dir: Path, plan: FleetPlan, seed: int) -> dict[str, Any]:
     course = Course(clock.now_us())
     traffic = plan_traffic(scenario, course.start_us)
     with (
-        _cinga_run(data_dir) as pid,
-        closing(deployment.open_db()) as db,
-        closing(Devices(_running(deployment).ingest_url)) as devices,
+        cinga_run(deployment, "--devices", "0") as driver,
+        closing(Devices(driver.running.ingest_url)) as devices,
         closing(deployment.attached().open_buffers()) as buffers,
     ):
+        db, pid = driver.db, driver.processes["supervisor"].pid
         register(db, traffic.metering, clock.now_us())
         report = _batter(deployment, pid, traffic, devices, seed)
         report["drain_sec"] = _drain(db, devices)
