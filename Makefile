@@ -35,12 +35,13 @@ bench: $(RUNTIME)
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 infra-up: $(RUNTIME)
-	@$(BIN)/python infra/servers.py up
+	@$(BIN)/python -m infra.servers up
 
 infra-down: $(RUNTIME)
-	@$(BIN)/python infra/servers.py down
+	@$(BIN)/python -m infra.servers down
 
-test-real: $(DEV) infra-up
+test-real: $(DEV)
+	@$(BIN)/python -m infra.servers up >/dev/null  # its output holds a password
 	$(BIN)/pytest -m real $(ARGS)
 
 lock: $(DEV)

@@ -1,5 +1,5 @@
 # Kafka, Redis and PostgreSQL on loopback, for those who have Docker.
-# UNTESTED: this file has never been run. The tested way is `make infra-up`.
+# UNTESTED: only its syntax has been checked, and it has never been run. The tested way is `make infra-up`.
 #
 #   docker compose up --wait
 #   export CINGA_KAFKA=127.0.0.1:9092 CINGA_REDIS=redis://127.0.0.1:6379/0

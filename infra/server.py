@@ -87,7 +87,7 @@ class Server(ABC):
             naming = ["-subj", f"/CN=Throwaway CA of {self.name}", "-addext", "keyUsage=critical,keyCertSign"]
             self.set_up([*new, *naming, "-keyout", authority_key, "-out", self.authority])
             naming = ["-subj", f"/CN={self.name}", "-addext", f"subjectAltName=IP:{HOST}"]
-            signing = ["-CA", self.authority, "-CAkey", authority_key, "-addext", "basicConstraints=CA:FALSE"]
+            signing = [f"-CA={self.authority}", f"-CAkey={authority_key}", "-addext", "basicConstraints=CA:FALSE"]
             self.set_up([*new, *naming, *signing, "-keyout", path, "-out", path])
             authority_key.unlink()
         return path

@@ -11,18 +11,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-_CHECKOUT = Path(__file__).resolve().parent.parent
-if __name__ == "__main__":
-    sys.path[0] = str(_CHECKOUT)
+from infra.kafka_server import KafkaServer
+from infra.postgres_server import PostgresServer
+from infra.redis_server import RedisServer
+from infra.server import InfraError
 
-from infra.kafka_server import KafkaServer  # noqa: E402
-from infra.postgres_server import PostgresServer  # noqa: E402
-from infra.redis_server import RedisServer  # noqa: E402
-from infra.server import InfraError  # noqa: E402
+_CHECKOUT = Path(__file__).resolve().parent.parent
 
 
 class Servers:
-    """Each of `kafka`, `redis` and `postgres` has an `address`, and can `kill`, `start`, `restart`, `restart_empty`."""
+    """The three together. Any process that names the same folder finds the same servers."""
 
     def __init__(self, root: Path | None = None) -> None:
         checkout = hashlib.sha256(bytes(_CHECKOUT)).hexdigest()[:8]
@@ -59,9 +57,6 @@ class Servers:
         with suppress(OSError):
             self.root.rmdir()
 
-    def is_up(self) -> bool:
-        return all(server.process() for server in self.all)
-
     def environment(self) -> dict[str, str]:
         return {server.variable: server.address for server in self.all}
 
@@ -83,7 +78,7 @@ def main() -> int:
     for server in servers.all:
         process = server.process()
         print(f"{server.name}: " + (f"up, process {process.pid}" if process else "down"), file=sys.stderr)
-    if not (servers.is_up() and servers.env_file.exists()):
+    if not (all(server.process() for server in servers.all) and servers.env_file.exists()):
         return 1
     print(f"To use them: . {servers.env_file}", file=sys.stderr)
     print(servers.env_file.read_text(), end="")
