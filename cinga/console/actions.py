@@ -1,16 +1,17 @@
 """What the console's buttons do. Faults go through the injector, which guards the outside servers."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from cinga.console.lane import Lane
 from cinga.injection import Injector
 from cinga.journey.example import ExampleMeter
-from pipeline.contracts.fields import Count
 from pipeline.ledger.requeue import failed_streams, redrive
 from pipeline.ledger.tally import read_tally
+
+Count = Annotated[int, Field(ge=0, lt=2**63)]  # as SQL can hold it
 
 _REDRIVE_CHUNK = 2_000  # for each transaction, so that the pipeline is not locked out for long
 

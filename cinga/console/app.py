@@ -22,14 +22,13 @@ from cinga.console.overview import active_faults, overview
 from cinga.deployment import Deployment
 from cinga.journey.history import read_journey
 from cinga.journey.waits import Waits
-from pipeline.contracts.fields import Count
 from pipeline.errors import InputError, Outage, WorkError, describe
 
 _STATIC = Path(__file__).with_name("static")
 
 Query = Mapping[str, str]
 
-_COUNT: TypeAdapter[int] = TypeAdapter(Count)
+_COUNT: TypeAdapter[int] = TypeAdapter(actions.Count)
 _MAX_BODY_BYTES = 64 * 1024
 
 
