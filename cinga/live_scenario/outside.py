@@ -2,12 +2,11 @@
 
 import uuid
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import ConsumerGroupState, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from cinga.deployment import Deployment, reachable
@@ -20,6 +19,7 @@ from pipeline.sql.schema import TABLES
 from pipeline.sql.sqlite import SqliteDatabase
 from pipeline.times import SystemClock
 
+_GROUPS = {group_of(service) for service in SERVICE_NAMES}
 _SESSION_END_SEC = 15  # a worker that was killed just now stays in its group for a session of 10 s
 
 
@@ -50,29 +50,22 @@ def _require_unused_kafka(servers: str, options: Mapping[str, Any]) -> None:
     admin = clients.make(AdminClient, {}, {})
 
     def has_no_members() -> bool:
-        groups = admin.describe_consumer_groups(list(map(group_of, SERVICE_NAMES)), request_timeout=TIMEOUT_SEC)
-        return not any(_members(group) for group in groups.values())
+        groups = admin.list_consumer_groups(request_timeout=TIMEOUT_SEC).result()
+        if groups.errors:  # as while a broker that has just started loads them
+            raise clients.outage(groups.errors[0])
+        return all(group.state == ConsumerGroupState.EMPTY for group in groups.valid if group.group_id in _GROUPS)
 
     try:
         cluster = admin.list_topics(timeout=TIMEOUT_SEC)
         if str(cluster.cluster_id).startswith("mockCluster"):  # a built-in broker cannot tell who reads a topic
             is_unused = cluster.topics.keys().isdisjoint(TOPICS)
         else:
-            is_unused = bool(poll(has_no_members, _SESSION_END_SEC, every_sec=0.5))
+            is_unused = poll(has_no_members, _SESSION_END_SEC, every_sec=0.5) or has_no_members()
     except KafkaException as error:
         admin.poll(0)  # brings the connection's own errors
         raise clients.outage(error) from None
     if not is_unused:
         raise InputError("another pipeline uses the Kafka of --kafka, and a scenario would take its messages: stop it")
-
-
-def _members(group: "Future[Any]") -> list[Any]:
-    try:
-        return list(group.result().members)
-    except KafkaException as error:
-        if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
-            raise
-        return []
 
 
 @contextmanager
