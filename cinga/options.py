@@ -1,5 +1,7 @@
 """The options that several commands share."""
 
+import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -23,6 +25,14 @@ _DEPLOYMENT_OPTIONS: dict[str, dict[str, Any]] = {
     "redis": {"metavar": "URL", "help": "Outside Redis, such as redis://localhost:6379."},
     "db": {"metavar": "URL", "help": "PostgreSQL, such as postgresql://localhost/cinga, or sqlite:///FILE."},
 }
+
+
+class Seconds(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        seconds = super().convert(value, param, ctx)
+        if math.isnan(seconds):  # which passes every range
+            self.fail(f"{value} is not a number.", param, ctx)
+        return seconds
 
 
 def _with_variable(name: str, **settings: Any) -> Decorator:
@@ -73,10 +83,19 @@ def port_option(name: str, default: int, purpose: str) -> Decorator:
     return _with_variable(name, type=click.IntRange(0, 65535), metavar="PORT", default=default, help=text)
 
 
+def token_option(text: str) -> Decorator:
+    def check(_ctx: click.Context, _param: click.Parameter, token: str | None) -> str | None:
+        if token and not re.fullmatch(r"[!-~]([ -~]*[!-~])?", token):
+            raise InputError("the token travels in a header, so it must be printable ASCII with no space at its ends")
+        return token
+
+    return _with_variable("--token", callback=check, help=text)
+
+
 def listen_options(command: Command) -> Command:
     """Adds --host, --port and --token, for ingest."""
     for option in (
-        _with_variable("--token", help="Devices must send this bearer token."),
+        token_option("Devices must send this bearer token."),
         port_option("--port", 8470, "Ingest's port"),
         click.option("--host", default="127.0.0.1", help="Ingest's address. Beyond loopback it needs --token."),
     ):

@@ -12,7 +12,7 @@ import click
 
 from cinga.data_folder import locked
 from cinga.deployment import Deployment, reachable
-from cinga.options import check_record, record_option, with_deployment
+from cinga.options import check_record, record_option, token_option, with_deployment
 from cinga.settings import amend_settings, amended
 from cinga.work import is_served, wait_for
 from pipeline.config.metering import Metering
@@ -39,7 +39,7 @@ _SHOWN_COLUMNS = 12
 @click.option("--map", "map_file", type=Path, metavar="FILE", help="A TOML file that says what a log's columns mean.")
 @click.option("--json", "as_json", is_flag=True, help="Write the summary as JSON.")
 @click.option("--url", help="Ingest's address, where the services were started one by one.")
-@click.option("--token", envvar="CINGA_TOKEN", show_envvar=True, help="The bearer token for --url.")
+@token_option("The bearer token for --url.")
 @record_option
 @with_deployment
 def command(

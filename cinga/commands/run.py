@@ -12,6 +12,7 @@ from cinga.deployment import Deployment
 from cinga.live_table import show_progress
 from cinga.monitor import Monitor
 from cinga.options import (
+    Seconds,
     check_record,
     listen_options,
     outside_faults_option,
@@ -33,13 +34,13 @@ from pipeline.contracts.stages import SERVICE_NAMES
 @click.option(
     "--interval",
     "interval_sec",
-    type=click.FloatRange(0.01, 86_400),
+    type=Seconds(0.01, 86_400),
     default=2,
     metavar="SECONDS",
     help="Between one device's reports [2].",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32), default=1, help="Of the simulated fleet [1].")
-@click.option("--duration", type=click.FloatRange(0), metavar="SECONDS", help="Stop after this long.")
+@click.option("--duration", type=Seconds(0), metavar="SECONDS", help="Stop after this long.")
 @listen_options
 @port_option("--console-port", 8471, "The web console's port")
 @click.option("--workers", type=click.IntRange(1, 64), default=1, help="Processes for each service [1].")

@@ -11,7 +11,7 @@ import click
 import orjson
 
 from cinga.deployment import Deployment, reachable
-from cinga.options import FILE, with_deployment
+from cinga.options import FILE, Seconds, with_deployment
 from cinga.runtime.signals import stop_on_signals
 from pipeline.contracts.recording_check import RecordingCheck
 from pipeline.contracts.stages import TOPICS
@@ -28,7 +28,7 @@ Found = tuple[str, Any]  # where, and the value or the error that reading it gav
 @click.command("validate")
 @click.argument("files", metavar="[FILE]...", type=click.Path(exists=True, path_type=Path), nargs=-1)
 @click.option("--live", is_flag=True, help="Check the topics of the running pipeline, or of --kafka.")
-@click.option("--duration", type=click.FloatRange(0), metavar="SECONDS", help="With --live: stop after this long.")
+@click.option("--duration", type=Seconds(0), metavar="SECONDS", help="With --live: stop after this long.")
 @click.option("--schema", type=FILE, help="Check each value against this JSON Schema too.")
 @with_deployment
 def command(

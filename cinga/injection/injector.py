@@ -109,6 +109,8 @@ def _works_in_processes(fault: Fault, running: Running) -> bool:
 def _check(fault: Fault, state: State, unreached: list[str]) -> None:
     if len(state.injections) >= MAX_ACTIVE:
         raise InputError(f"{MAX_ACTIVE} faults are on already: heal some")
+    if any(isinstance(value, int) and value >= 2**63 for value in fault.written().values()):
+        raise InputError(f"{fault.kind}: a number is too large")
     for server in (fault.server,) if isinstance(fault, ServerOutage) else fault.touches:
         if server in state.protected:
             raise InputError(

@@ -142,6 +142,7 @@ def test_an_act_that_fails_half_way_is_undone(running, faults):
         (["fial"], "there is no fault 'fial'"),
         (["fail"], "fail needs --stage"),
         (["kill", "--stage", "rule", "--count", 2], "kill takes no --count"),
+        (["fail", "--stage", "rule", "--count", 2**64], "too large"),
         (["sag", "--device", 7], "the simulated devices are 0 to 0"),
     ],
 )

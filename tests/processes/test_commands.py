@@ -59,6 +59,15 @@ def test_so_is_a_variable_or_the_working_folder(tmp_path):
     assert (result.returncode, result.stderr) == (2, "cinga: the data folder's path is not UTF-8 text\n")
 
 
+@pytest.mark.parametrize(
+    ("option", "value", "cause"),
+    [("--interval", "nan", "not a number"), ("--token", "şifre", "ASCII"), ("--token", "saved-on-windows\r", "ASCII")],
+)
+def test_a_value_that_would_silence_the_fleet_is_refused(command, option, value, cause):
+    result = command("run", "--duration", "0", option, value)
+    assert (result.exit_code, cause in result.stderr) == (2, True)
+
+
 def test_a_log_may_have_any_name(command):
     replay(command, 0, f"{LATIN_1}.jsonl")
     assert currents(command) == [1, 1]
