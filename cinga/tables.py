@@ -1,7 +1,7 @@
 """The tables that `cinga export` writes, as iterators of rows in bounded memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
@@ -9,10 +9,8 @@ from pipeline.ledger.release import parse_ending
 from pipeline.ports import Row, Transaction
 from pipeline.sql.schema import VALUE_TABLES
 from pipeline.times import SystemClock, format_time
-from services.rule import report as rule_report
 from services.window import report as window_report
-
-Record = dict[str, Any]
+from services.window.report import Record
 
 
 class Selection(NamedTuple):
@@ -63,8 +61,14 @@ def windows(tx: Transaction, selection: Selection) -> Iterator[Record]:
     return window_report.read_windows(tx, SystemClock().now_us(), device_id, size, from_us, to_us)
 
 
+_ALARM_COLUMNS = ("device_id", "rule", "event_type", "device_time", "stream_id", "variable", "value")
+
+
 def alarms(tx: Transaction, selection: Selection) -> Iterator[Record]:
-    return rule_report.read_alarms(tx, selection.device_id, selection.from_us, selection.to_us)
+    """By device and device time."""
+    query = "SELECT device_id, rule, event_type, device_time_us, stream_id, variable, value FROM alarms t"
+    for row in _select(tx, query, "device_time_us", selection, "device_id, device_time_us, stream_id, rule"):
+        yield dict(zip(_ALARM_COLUMNS, row, strict=True), device_time=format_time(row[3]))
 
 
 _RUN_COLUMNS = (
@@ -118,7 +122,7 @@ def rejects(tx: Transaction, selection: Selection) -> Iterator[Record]:
 TABLES = {
     "readings": ExportTable(readings, ("device_id", "device_time", "stream_id"), has_variables=True),
     "windows": ExportTable(windows, window_report.COLUMNS, has_variables=True),
-    "alarms": ExportTable(alarms, rule_report.COLUMNS),
+    "alarms": ExportTable(alarms, _ALARM_COLUMNS),
     "runs": ExportTable(runs, _RUN_COLUMNS),
     "event-log": ExportTable(event_log, (*_EVENT_COLUMNS, "created_at")),
     "rejects": ExportTable(rejects, ("received_at", "reason", "packet")),

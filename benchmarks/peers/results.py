@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import orjson
 
 from benchmarks.report import BenchmarkError
+from cinga.tables import Selection, alarms
 from pipeline.ports import BufferStore, Database
 from pipeline.sql.schema import EVENT_LOG, RUNS, STREAMS, VALUE_TABLES, WINDOW_SAMPLES
-from services.rule.report import read_alarms
 from services.window.report import read_windows
 
 _TABLES = (STREAMS, *VALUE_TABLES.values(), WINDOW_SAMPLES, RUNS, EVENT_LOG)
@@ -39,7 +39,7 @@ def read_results(db: Database, buffers: BufferStore, events: Mapping[str, int]) 
             results[table.name] = _digest(tx.stream(f"SELECT {columns} FROM {table.name}"))
         results["traces"] = Digest(tx.query("SELECT count(*) FROM traces")[0][0])
         results["windows"] = _digest(read_windows(tx, now_us=0, size="10m"))  # hours and days are sums of these
-        results["alarms"] = _digest(read_alarms(tx))
+        results["alarms"] = _digest(alarms(tx, Selection()))
     return results
 
 

@@ -28,7 +28,7 @@ from services.window.bounds import SIZES
 _FORMULA_START = re.compile(
     r"""^(?=[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])|(?<=[;\t\r\n])(?=[ "]*(?:[=@]|[+-](?![\d.,]*(?:[;\t\r\n]|$))))"""
 )
-_CHUNK_LINES = 200
+_CHUNK_LINES = 20
 _LINE_WRITER = csv.writer(SimpleNamespace(write=str))  # `writerow` returns what `write` does: the line
 
 

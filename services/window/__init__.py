@@ -21,6 +21,7 @@ from pipeline.times import format_time, seconds_to_us
 from services.window.bounds import CELL_US, SIZES, utc_start_us, window_at
 from services.window.checkpoints import Revision, revisions
 from services.window.device import SELECT_DEVICES, Device, format_open_windows
+from services.window.pages import batches
 from services.window.samples import POINT, Samples, layout_of
 from services.window.summary import summarise
 
@@ -47,7 +48,12 @@ def load(tx: Transaction, readings: Sequence[Reading]) -> list[Stored]:
         for r in readings
         if (device := devices.get(r.device_id)) and device.is_due_to_close(r.device_time_us)
     }
-    closings = {each.device.device_id: _close(each) for each in revisions(Samples(tx), due) if each.changed}
+    closings = {
+        revision.device.device_id: _close(revision)
+        for batch in batches(due)
+        for revision in revisions(Samples(tx), {device: due[device] for device in batch})
+        if revision.changed
+    }
     return [(devices.get(r.device_id), raws.get(r.stream_id), closings.get(r.device_id)) for r in readings]
 
 

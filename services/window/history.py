@@ -12,13 +12,13 @@ from services.window.bounds import TEN_MINUTES_US, Bounds, utc_start_us
 from services.window.checkpoints import ONWARD, Revision, revisions
 from services.window.device import Device
 from services.window.energy import MAX_SILENCE_US, Share, counter_shares, with_power_shares
-from services.window.pages import IN_PAGES, first_pages, read_on
+from services.window.pages import first_pages, read_on
 from services.window.samples import Samples
 from services.window.summary import Summary, summarise
 
 _WINDOWS = (
     f"SELECT {', '.join(WINDOWS.columns)} FROM windows "
-    f"WHERE device_id = ? AND start_us >= ? AND start_us < ? {IN_PAGES}"
+    "WHERE device_id = ? AND start_us >= ? AND start_us < ? ORDER BY start_us"
 )
 
 Item = TypeVar("Item", bound=Row)

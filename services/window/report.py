@@ -3,20 +3,19 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from pipeline.catalogue import REGISTERS
-from pipeline.ports import Transaction
+from pipeline.ports import Row, Transaction
 from pipeline.times import format_time
 from services.window import statistics
 from services.window.bounds import HOUR_US, SIZES, Bounds, window_at
 from services.window.device import SELECT_DEVICES, Device
 from services.window.history import History, Window, histories
+from services.window.pages import batches
 
 COLUMNS = ("device_id", "size", "start", "end", "count", "final", "energy_wh", "flags")  # and four per variable
-_BATCH_DEVICES = 50
 _KEPT_US = 100 * HOUR_US  # a longer history is read again for each size, so that memory stays bounded
 
 Record = dict[str, Any]
@@ -32,11 +31,11 @@ def read_windows(
 ) -> Iterator[Record]:
     """The whole windows that overlap the time from `from_us` up to `to_us`, by device, size and start."""
     if device_id is None:
-        rows = tx.stream(f"{SELECT_DEVICES} ORDER BY device_id")
+        rows: Iterable[Row] = tx.stream(f"{SELECT_DEVICES} ORDER BY device_id")
     else:
-        rows = iter(tx.query(f"{SELECT_DEVICES} WHERE device_id = ?", device_id))
-    sizes = [size] if size else list(SIZES)
-    while devices := list(map(Device._make, islice(rows, _BATCH_DEVICES))):
+        rows = tx.query(f"{SELECT_DEVICES} WHERE device_id = ?", device_id)
+    sizes = [size] if size else list(SIZES)  # the largest is last, and covers the others
+    for devices in batches(map(Device._make, rows)):
         asked = {device: bounds for device in devices if (bounds := _asked(device, sizes[-1], from_us, to_us))}
         for history in histories(tx, asked):
             yield from _records(history, sizes, now_us, from_us, to_us)

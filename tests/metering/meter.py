@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 import orjson
 from hypothesis import HealthCheck, Phase, settings
 
+from cinga import tables
 from pipeline.config.file import parse_config
 from pipeline.config.versions import register
 from pipeline.contracts.stages import MEASUREMENT_TABLES, SYNTHESIS_TABLES
 from pipeline.ledger.requeue import requeue
 from pipeline.sql.sqlite import SqliteDatabase
 from pipeline.times import to_us
-from services.rule.report import read_alarms
 from services.window.report import read_windows
 from simulator.clocks import VirtualClock
 from simulator.local import LocalPipeline
@@ -106,5 +106,5 @@ class Meter:
                     alarm["event_type"],
                     (datetime.fromisoformat(alarm["device_time"]) - START).total_seconds(),
                 )
-                for alarm in read_alarms(tx)
+                for alarm in tables.alarms(tx, tables.Selection())
             ]

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cinga.tables import Selection, alarms
 from pipeline.config.file import parse_config
 from pipeline.errors import InputError
 from pipeline.stage import Stage
 from pipeline.times import to_us
 from services.rule import STAGE
-from services.rule.report import read_alarms
 from tests.metering.meter import Meter, at, examples, lines, packet, phases, series
 
 HEALTHY = phases("VRMS", 230, 230, 230)
@@ -119,7 +119,7 @@ def test_a_repeat_of_the_same_run_announces_its_alarms_again():
 def test_the_log_is_filtered_by_device_and_time():
     meter = Meter([*series("VRMS_R", [260, 230, 260]), packet(60, "OTHER", VRMS_R=260)])
     with meter.db.read() as tx:
-        [alarm] = read_alarms(tx, "M", to_us(at(60)), to_us(at(120)))
+        [alarm] = alarms(tx, Selection("M", to_us(at(60)), to_us(at(120))))
     assert (alarm["event_type"], alarm["device_time"], alarm["value"]) == ("reset", "2024-05-06T10:01:00Z", 230)
 
 

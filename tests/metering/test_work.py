@@ -46,6 +46,11 @@ def test_a_falling_counter_in_a_log_that_runs_newest_first_takes_linear_work(kin
     assert_same(windows, Meter(falling(kind, 600)).windows())
 
 
+def test_a_history_of_many_pages_is_read_whole():
+    windows = Meter(series("AE_TOT", range(700), step_sec=600)).windows()
+    assert [(row["AE_TOT_min"], row["energy_wh"]) for row in windows] == [*((n, 1) for n in range(699)), (699, None)]
+
+
 def test_later_readings_catch_up_with_what_a_change_left_behind(calls):
     meter = Meter(falling("one long dip", 200)[::-1])
     meter.send([packet(step * 600, AE_TOT=1e6 + step) for step in range(200, 320)])
