@@ -138,7 +138,8 @@ def test_the_guarantees_hold(disturb, environment, tmp_path):
         began_us = SystemClock().now_us()
         fault = disturb(cluster)
         fault = fault.model_copy(update={"for_sec": (SystemClock().now_us() - began_us) / SECOND_US})
-        conducted.result().firings.append(Firing(0, fault.kind, began_us))
+        conducted.result()
+        performance.director.course.firings.append(Firing(0, fault.kind, began_us))
         with performance.evidence() as evidence:
             evidence.scenario = replace(scenario, faults=(fault,))
             assert [finding for finding in judge(evidence, GUARANTEES) if finding.problems] == []
