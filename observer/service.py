@@ -15,7 +15,7 @@ from pipeline.config.file import Config
 from pipeline.contracts.events import Event
 from pipeline.contracts.stages import ACCEPTED, DUPLICATE, STAGE_NAMES
 from pipeline.errors import Outage
-from pipeline.ledger.holders import Holder, all_holders, holders_of, newer_waiting, save_lifecycles
+from pipeline.ledger.holders import Holder, all_holders, holders_of, mark_setbacks, newer_waiting, save_lifecycles
 from pipeline.messages import Announcer, Inbox, run_of
 from pipeline.ports import Message, Ports
 from pipeline.runs import Run
@@ -136,6 +136,7 @@ class Observer:
         if self._to_save:
             with self._ports.db.write() as tx:
                 save_lifecycles(tx, [(run, lifecycle.to_json()) for run, lifecycle in self._to_save.items()])
+                mark_setbacks(tx, [run for run, lifecycle in self._to_save.items() if lifecycle.retry])
             for lifecycle in self._to_save.values():
                 lifecycle.unsaved = False
             self._to_save = {}
@@ -198,8 +199,8 @@ class Observer:
                 lifecycle.pause(elapsed_us)
             if lifecycle.unsaved and len(self._to_save) < _MAX_SAVES_PER_TICK:
                 self._to_save[lifecycle.run] = lifecycle  # so that `cinga trace` shows how far it has come
-            if lifecycle.retry:
-                self._to_retry[lifecycle.run] = lifecycle
+            if lifecycle.retry and lifecycle.run not in self._to_retry:
+                self._note_debts(lifecycle)
         if stale:
             self._replace(stale)
 

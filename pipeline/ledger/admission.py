@@ -24,7 +24,10 @@ def admit(tx: Transaction, device_ids: Sequence[str], max_in_progress: int, now_
     tally = lock_tally(tx)
     if not tally.waiting:
         return Admitted([], len(device_ids))
-    devices = [(device_id,) for device_id in device_ids[: max(max_in_progress - tally.in_progress, 0)]]
+    room = max_in_progress - tally.in_progress
+    if room < len(device_ids):
+        room += tx.query("SELECT count(*) FROM setbacks")[0][0]  # or failing devices could shut out all the others
+    devices = [(device_id,) for device_id in device_ids[: max(room, 0)]]
     held = set(tx.query_each("SELECT device_id FROM holders WHERE device_id = ?", devices))
     heads = tx.query_each(
         "SELECT device_id, turn, stream_id FROM waiting WHERE device_id = ? ORDER BY turn, stream_id LIMIT 1",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pipeline.ports import Row, Transaction
 from pipeline.runs import Run
+from pipeline.sql.schema import SETBACKS
 
 
 class Holder(NamedTuple):
@@ -44,6 +45,12 @@ def save_lifecycles(tx: Transaction, lifecycles: Sequence[tuple[Run, str]]) -> N
         "UPDATE holders SET lifecycle = ? WHERE device_id = ? AND trace_id = ?",
         [(lifecycle, run.device_id, run.trace_id) for run, lifecycle in lifecycles],
     )
+
+
+def mark_setbacks(tx: Transaction, runs: Sequence[Run]) -> None:
+    """These runs wait for a retry. Until they end, they take no place under the cap on admission."""
+    still_open = lock_open_runs(tx, runs)
+    tx.upsert(SETBACKS, [(run.device_id,) for run in runs if run.trace_id in still_open])
 
 
 def mark_endings(tx: Transaction, endings: Sequence[tuple[Run, str]]) -> None:

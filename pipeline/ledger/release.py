@@ -40,11 +40,13 @@ def release(tx: Transaction, runs: Sequence[Run], now_us: int) -> dict[Run, Endi
     """Returns the runs that this call released, each with the ending that the ledger had for it."""
     tally = lock_tally(tx)
     asked = set(runs)
-    released = {}
-    for run, _, ending_json, again, _ in holders_of(tx, {run.device_id: None for run in runs}):
+    released, maybe_set_back = {}, []
+    for run, _, ending_json, again, lifecycle in holders_of(tx, {run.device_id: None for run in runs}):
         if run not in asked or ending_json is None:
             continue
         ending = released[run] = parse_ending(ending_json)
+        if lifecycle:
+            maybe_set_back.append((run.device_id,))
         if again or ending.status == "replaced":
             _queue_again(tx, run, ending.successor)
             tally.waiting += 1
@@ -52,6 +54,7 @@ def release(tx: Transaction, runs: Sequence[Run], now_us: int) -> dict[Run, Endi
             tx.insert(FAILED, [(*run, now_us, ending.stage, ending.error_code, ending.error_message)])
             tally.permanent_failed += 1
     tx.execute_each("DELETE FROM holders WHERE device_id = ?", [(run.device_id,) for run in released])
+    tx.execute_each("DELETE FROM setbacks WHERE device_id = ?", maybe_set_back)
     tally.in_progress -= len(released)
     save_tally(tx, tally)
     return released

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from pipeline.errors import InputError
 from pipeline.ports import Database, Transaction
-from pipeline.sql.schema import TABLES, TALLY
+from pipeline.sql.schema import SETBACKS, TABLES, TALLY
 from pipeline.sql.table import Table
 
 
@@ -31,8 +31,13 @@ def _open_ledger(tx: Transaction, now_us: int) -> None:
     tx.insert(TALLY, [tuple(first.get(column, 0) for column in TALLY.columns)])
 
 
+def _add_setbacks(tx: SchemaTransaction, now_us: int) -> None:
+    if not tx.has_table(SETBACKS.name):
+        tx.create(SETBACKS)
+
+
 # Position n leads from version n to n + 1. The first makes today's tables, so a later one must skip what it finds done.
-MIGRATIONS: list[Callable[[SchemaTransaction, int], None]] = [_create_tables]
+MIGRATIONS: list[Callable[[SchemaTransaction, int], None]] = [_create_tables, _add_setbacks]
 
 
 def stored_version(tx: SchemaTransaction) -> int:

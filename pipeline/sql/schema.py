@@ -40,6 +40,7 @@ HOLDERS = Table(
     {**_RUN, "admitted_us": "integer", "ending": "json", "again": "integer", "lifecycle": "json"},
     key=("device_id",),
 )
+SETBACKS = Table("setbacks", {"device_id": "text"}, key=("device_id",))  # whose open run has needed a retry
 FAILED = Table(
     "failed",
     {**_RUN, "failed_us": "integer", "failed_stage": "text", "error_code": "text", "error_message": "text"},
@@ -137,7 +138,7 @@ ALARMS = Table(
 )
 
 TABLES = (
-    TALLY, CONFIGS, PACKETS, FINGERPRINTS, REJECTS, WAITING, HOLDERS, FAILED,
+    TALLY, CONFIGS, PACKETS, FINGERPRINTS, REJECTS, WAITING, HOLDERS, SETBACKS, FAILED,
     RUNS, EVENT_LOG, TRACES, OUTBOX, WORKERS,
     STREAMS, *VALUE_TABLES.values(),
     WINDOW_SAMPLES, WINDOW_LAYOUTS, WINDOWS, WINDOW_COUNTERS, WINDOW_DEVICES, RULE_STATES, ALARMS,

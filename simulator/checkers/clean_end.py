@@ -11,7 +11,7 @@ _ENDING_EVENTS = {"completed": (CLEANUP,), "permanent_failed": (ESCALATED, CLEAN
 def check(evidence: Evidence) -> Iterator[str]:
     for device_id in evidence.buffers_left:
         yield f"the buffer of {device_id} is left"
-    for table in ("waiting", "holders", "failed", "outbox"):
+    for table in ("waiting", "holders", "setbacks", "failed", "outbox"):
         if count := evidence.count(f"SELECT count(*) FROM {table}"):
             yield f"{count} rows are left in {table}"
     [tally] = evidence.rows("SELECT accepted, waiting, in_progress, permanent_failed FROM tally")

@@ -85,6 +85,27 @@ def test_silence_is_asked_again_at_growing_intervals_with_the_same_count():
     assert bench.tally().in_progress == 1
 
 
+def test_more_failing_devices_than_the_cap_on_admission_hold_up_no_other():
+    window = load_stage("window")
+    broken = replace(window, apply=lambda reading: window.apply(reading) if reading.device_id == "GOOD" else 1 / 0)
+    bench = Bench(broken, ingest={"max_in_progress": 10})
+    bench.send(*(packet(f"BAD{number}") for number in range(25)), packet("GOOD"))
+    bench.wait(5)  # two sweeps of ingest, where the first ten would hold their places for 65 s
+    assert bench.rows("SELECT device_id, terminal_status FROM runs") == [("GOOD", "completed")]
+    assert bench.drain().permanent_failed == 25
+    assert bench.rows("SELECT * FROM setbacks") == []
+
+
+def test_a_run_that_gets_no_answer_gives_up_its_place_when_it_is_asked_again():
+    bench = Bench(ingest={"max_in_progress": 1})
+    swallow(bench, ["cinga.synth.ready", "cinga.synthesis.retry"])
+    bench.send(packet("A"), packet("B"))
+    bench.wait(29)
+    assert bench.tally().completed == 0
+    bench.wait(4)
+    assert bench.tally().completed == 1
+
+
 def test_a_run_that_ingest_is_slow_to_announce_gets_the_whole_timeout():
     bench = Bench()
     bench.wait(1)
@@ -96,14 +117,15 @@ def test_a_run_that_ingest_is_slow_to_announce_gets_the_whole_timeout():
 
 
 def test_timers_stand_still_while_the_stage_is_down():
-    bench = Bench()
+    bench = Bench(ingest={"max_in_progress": 2})
     workers = list(bench._workers)
     del bench._workers[2]  # calibration
-    bench.send(packet(), packet(second=1))
+    bench.send(packet(), packet(second=1), packet("B"), packet("C"))
     bench.wait(900)
+    assert bench.tally().in_progress == 2
     assert bench.messages("cinga.calibration.retry") == bench.messages("cinga.observer.buffer.replaced") == []
     bench._workers[:] = workers
-    assert bench.drain().completed == 2
+    assert bench.drain().completed == 4
 
 
 def test_a_stuck_stream_gives_way_after_420_s_and_completes_later():
