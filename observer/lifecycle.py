@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import orjson
 from msgspec import UNSET
-from msgspec.structs import asdict
 
 from pipeline.config.file import ObserverSettings
+from pipeline.contracts.codec import encode
 from pipeline.contracts.events import Error, Event
 from pipeline.contracts.stages import BUFFER_MISMATCH, MAX_RETRY_EXCEEDED, STEPS, Step
 from pipeline.ledger.holders import Holder
@@ -52,11 +52,12 @@ class Lifecycle:
         # `now_us` was read before the ledger was, and the run may have been admitted in between.
         self.stale_due_us = max(now_us, holder.admitted_us) + first_wait_us + seconds_to_us(settings.stale_timeout_sec)
         self.ending = parse_ending(holder.ending) if holder.ending else None
-        self.timeline: list[tuple[Any, ...]] = []  # event, time, process_ms, data, error
+        self.timeline: list[bytes] = []  # each entry is JSON: event, time, process_ms, data, error
         self.unsaved = False
         if holder.lifecycle:
             saved = orjson.loads(holder.lifecycle)
-            self.passed, self.retries, self.timeline = saved["passed"], saved["retries"], saved["timeline"]
+            self.passed, self.retries = saved["passed"], saved["retries"]
+            self.timeline = list(map(encode, saved["timeline"]))
             self.retry = saved["retry"] and Retry(*saved["retry"])
 
     def to_json(self) -> str:
@@ -64,10 +65,7 @@ class Lifecycle:
         return orjson.dumps({"version": _SAVED_VERSION, "retry": self.retry and tuple(self.retry), **saved}).decode()
 
     def timeline_json(self) -> bytes:
-        try:
-            return orjson.dumps(self.timeline, option=orjson.OPT_UTC_Z)
-        except TypeError:
-            return orjson.dumps(list(map(_storable, self.timeline)), option=orjson.OPT_UTC_Z)
+        return b"[%b]" % b",".join(self.timeline)
 
     @property
     def awaited(self) -> Step:
@@ -79,10 +77,7 @@ class Lifecycle:
 
     def hear(self, event: Event, now_us: int) -> None:
         name, meta, data, error = event.event, event.meta, event.data, event.error
-        if len(self.timeline) < _MAX_TIMELINE:
-            process_ms = None if meta.process_ms is UNSET else meta.process_ms
-            self.timeline.append((name, meta.produced_at, process_ms, data, error and asdict(error)))
-        self.unsaved = True
+        self._record(name, meta.produced_at, None if meta.process_ms is UNSET else meta.process_ms, data, error)
         position = _POSITION_OF[name]
         if self.ending or (self.passed and position <= self.passed):
             return
@@ -98,9 +93,7 @@ class Lifecycle:
 
     def note(self, event: str, data: dict[str, Any], now_us: int) -> None:
         """Put one of the observer's own events on the timeline."""
-        if len(self.timeline) < _MAX_TIMELINE:
-            self.timeline.append((event, format_stamp(now_us), None, data, None))
-        self.unsaved = True
+        self._record(event, format_stamp(now_us), None, data, None)
 
     def requested(self, now_us: int) -> None:
         """The retry went out. If the stage stays silent, each wait is twice the one before."""
@@ -119,6 +112,15 @@ class Lifecycle:
 
     def replace(self, successor: int) -> None:
         self.ending = Ending("replaced", self.awaited.name, self.retry_count, successor=successor)
+
+    def _record(self, event: str, at: object, process_ms: float | None, data: object, error: Error | None) -> None:
+        self.unsaved = True
+        if len(self.timeline) < _MAX_TIMELINE:
+            try:
+                orjson.dumps(data)
+            except TypeError:  # anyone's stage may send an integer past 64 bits, or deep nesting
+                data = {}
+            self.timeline.append(encode((event, at, process_ms, data, error)))
 
     def _pass(self, position: int, now_us: int) -> None:
         if position > self.passed:
@@ -149,13 +151,3 @@ class Lifecycle:
     def _escalate(self, code: str, message: str) -> None:
         storable = message[:1000].replace("\0", "")
         self.ending = Ending("permanent_failed", self.awaited.name, self.retry_count, code, storable)
-
-
-def _storable(entry: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Anyone's stage may send what orjson refuses: an integer past 64 bits, or deep nesting. The trace does without."""
-    try:
-        orjson.dumps([entry])
-    except TypeError:
-        event, produced_at, process_ms, _, error = entry
-        return event, produced_at, process_ms, {}, error
-    return entry

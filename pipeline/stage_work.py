@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pipeline.config.versions import ConfigVersions
@@ -30,7 +31,7 @@ _MISMATCH = Error(
 class _Job:
     run: Run
     slot: Slot
-    reading: Reading
+    reading: Reading | None = None  # kept only for a stage that has to load its state first
     outcome: Outcome | None = None  # stays None if the stage failed, or the run turned out to be over
     advanced: bytes = b""
 
@@ -64,18 +65,26 @@ class StageWork:
         runs = list(retry_counts)
         # A buffer that changed under us is looked at again: by then it is done, over or lost.
         for _ in range(_SWAP_ROUNDS):
-            jobs = self._read(runs) if runs else []
+            jobs = self._prepare(runs) if runs else []
             if not jobs:
                 break
-            if self._stage.load is None:
-                self._apply(jobs)
             if self._step.tables:
                 self._persist(jobs)
             runs = self._swap(jobs)
         return self._announce(retry_counts)
 
-    def _read(self, runs: list[Run]) -> list[_Job]:
+    def _prepare(self, runs: list[Run]) -> list[_Job]:
+        """A reading is let go as soon as it is applied, so that the next one is made in memory that is still cached."""
         jobs = []
+        for job, reading in self._read(runs):
+            if self._stage.load is None:
+                self._apply(job, reading)
+            else:
+                job.reading = reading
+            jobs.append(job)
+        return jobs
+
+    def _read(self, runs: list[Run]) -> Iterator[tuple[_Job, Reading]]:
         for run, slot in zip(runs, self._ports.buffers.read([run.device_id for run in runs]), strict=True):
             buffer = buffer_of(run, slot, self._position)
             if buffer is None:
@@ -89,19 +98,16 @@ class StageWork:
                 except (ValueError, LookupError):
                     self._answers[run] = _MISMATCH
                 else:
-                    jobs.append(_Job(run, slot, reading))
-        return jobs
+                    yield _Job(run, slot), reading
 
-    def _apply(self, jobs: list[_Job]) -> None:
-        now_us, started_us = self._ports.clock.now_us, self._started_us
-        for job in jobs:
-            try:
-                outcome = self._stage.apply(job.reading)
-                process_ms = max(now_us() - started_us, 0) // 1000
-                job.advanced = self._guard.advance(job.slot.buffer or b"", outcome, started_us, process_ms)
-                job.outcome = outcome
-            except Exception as exception:
-                self._fail(job, exception)
+    def _apply(self, job: _Job, reading: Reading) -> None:
+        try:
+            outcome = self._stage.apply(reading)
+            process_ms = max(self._ports.clock.now_us() - self._started_us, 0) // 1000
+            job.advanced = self._guard.advance(job.slot.buffer or b"", outcome, self._started_us, process_ms)
+            job.outcome = Outcome({}, outcome.rows, outcome.deletes, outcome.data)
+        except Exception as exception:
+            self._fail(job, exception)
 
     def _persist(self, jobs: list[_Job]) -> None:
         """Commit the rows. If the database refuses one, halve the batch until that reading fails alone."""
@@ -110,9 +116,10 @@ class StageWork:
                 still_open = lock_open_runs(tx, [job.run for job in jobs])
                 held = [job for job in jobs if job.run.trace_id in still_open]
                 if self._stage.load is not None and held:
-                    for job, state in zip(held, self._stage.load(tx, [job.reading for job in held]), strict=True):
-                        job.reading.state = state
-                    self._apply(held)
+                    readings = [job.reading for job in held if job.reading]
+                    for job, reading, state in zip(held, readings, self._stage.load(tx, readings), strict=True):
+                        reading.state = state
+                        self._apply(job, reading)
                 write_rows(tx, [job.outcome for job in held if job.outcome])
         except Outage:
             raise

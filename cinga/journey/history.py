@@ -86,7 +86,12 @@ def _add_open_run(
     journey: Journey, holder: Holder, buffers: BufferStore | None, raw: Mapping[str, float], waits: Waits
 ) -> None:
     lifecycle = lifecycle_of(holder)
-    run = RunHistory(holder.run.trace_id, "in_progress", holder.admitted_us, moments=moments_of(lifecycle.timeline))
+    run = RunHistory(
+        holder.run.trace_id,
+        "in_progress",
+        holder.admitted_us,
+        moments=moments_of(map(orjson.loads, lifecycle.timeline)),
+    )
     with suppress(Outage):
         if buffers and buffer_of(holder.run, slot := buffers.read([journey.device_id])[0], 1):
             run.snapshots = snapshots_of(slot, raw)
