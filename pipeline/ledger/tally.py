@@ -22,6 +22,11 @@ class Tally:
         return self.waiting + self.in_progress
 
     @property
+    def requeue_mark(self) -> int:
+        """Rises when a stored reading is queued again, and at no other time."""
+        return self.last_run + self.waiting - self.accepted
+
+    @property
     def completed(self) -> int:
         return self.accepted - self.unfinished - self.permanent_failed
 

@@ -13,6 +13,8 @@ from pipeline.times import seconds_to_us
 from pipeline.worker import Stats
 from services.ingest.intake import Arrivals
 
+_GLANCES_PER_SWEEP = 10
+
 
 class Admission:
     def __init__(self, ports: Ports, config: Config, arrivals: Arrivals, stats: Stats) -> None:
@@ -24,7 +26,7 @@ class Admission:
         self._inbox = Inbox("ingest", ports.bus, self._batch_size, stats)
         self._candidates: dict[str, None] = {}  # devices that may be ready, in the order that they became so
         self._room = True
-        self._sweep_due_us = 0
+        self._sweep_due_us = self._glance_due_us = self._requeue_mark = 0
         self._admitted: list[tuple[Run, bytes]] = []  # in the ledger, and not yet announced
         self._resends: list[Run] = []
         self._started_us = 0
@@ -57,7 +59,7 @@ class Admission:
         while not devices.empty():
             self._candidates.update(dict.fromkeys(devices.get()))
             self._room = True
-        if self._ports.clock.now_us() >= self._sweep_due_us:
+        if self._ports.clock.now_us() >= min(self._sweep_due_us, self._glance_due_us):
             self._sweep()
         while not resends.empty() and len(self._resends) < self._batch_size:
             device_id, stream_id = resends.get()
@@ -65,14 +67,21 @@ class Admission:
         return has_batch
 
     def _sweep(self) -> None:
-        """Events are the fast path only: this finds what a crash, a lost event or a redrive left waiting."""
+        """Events are the fast path only: this finds what a crash, a lost event or a redrive left waiting.
+
+        A user waits for a redrive, so between sweeps a glance at the tally tells whether there was one.
+        """
+        now_us, interval_us = self._ports.clock.now_us(), seconds_to_us(self._limits.sweep_sec)
         with self._ports.db.read() as tx:
-            if waiting := read_tally(tx).waiting:
+            tally = read_tally(tx)
+            due = now_us >= self._sweep_due_us or tally.requeue_mark != self._requeue_mark
+            if due and tally.waiting:
                 self._candidates.update(dict.fromkeys(devices_ready(tx)))
-        self._room = True
         # A long backlog is slow to look through, so it is swept less often, down to a fifth as often.
-        interval_us = seconds_to_us(self._limits.sweep_sec)
-        self._sweep_due_us = self._ports.clock.now_us() + interval_us * min(1 + waiting // 10_000, 5)
+        interval_us *= min(1 + tally.waiting // 10_000, 5)
+        self._glance_due_us = now_us + interval_us // _GLANCES_PER_SWEEP
+        if due:
+            self._sweep_due_us, self._requeue_mark, self._room = now_us + interval_us, tally.requeue_mark, True
 
     def _admit(self) -> None:
         self._started_us = self._ports.clock.now_us()

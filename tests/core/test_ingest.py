@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.errors import Outage
+from pipeline.ledger.requeue import redrive
 from services.ingest.http import Front
 from services.ingest.intake import Request
 from services.ingest.parsing import MAX_PACKETS
-from tests.core.bench import Bench, packet
+from tests.core.bench import Bench, failing, packet
 
 
 def post(bench, body, json_lines=False):
@@ -139,6 +140,17 @@ def test_admission_is_capped_and_takes_one_reading_of_a_device_at_a_time():
             assert len(open_buffers) <= 2
         elif line.get("service") == "observer":
             open_buffers.remove(line["buffer"])
+
+
+def test_a_redrive_is_taken_up_without_waiting_for_the_next_sweep():
+    bench = Bench(failing("rule", times=1, retryable=False))
+    bench.send(packet())
+    assert bench.drain().permanent_failed == 1
+    with bench.db.write() as tx:
+        redrive(tx, [1])
+    bench.clock.skip_to(bench.clock.now_us() + 200_000)
+    bench.work()
+    assert bench.tally().completed == 1
 
 
 def test_a_database_outage_gets_503(monkeypatch):
