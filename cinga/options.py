@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -81,6 +82,20 @@ partitions_option: Decorator = click.option(
 def port_option(name: str, default: int, purpose: str) -> Decorator:
     text = f"{purpose}; 0 picks a free one [{default}]."
     return _with_variable(name, type=click.IntRange(0, 65535), metavar="PORT", default=default, help=text)
+
+
+def span_options(command: Command) -> Command:
+    """Adds --from and --to, and passes them as `start` and `end`."""
+
+    def parse(_ctx: click.Context, option: click.Parameter, written: str | None) -> datetime | None:
+        try:
+            return None if written is None else datetime.fromisoformat(written)
+        except ValueError:
+            raise InputError(f"{option.opts[0]} {written} is not a time such as 2026-03-12T09:49:58Z") from None
+
+    start = click.option("--from", "start", metavar="TIME", callback=parse, help="From this time, included.")
+    end = click.option("--to", "end", metavar="TIME", callback=parse, help="Up to this time, excluded.")
+    return start(end(command))
 
 
 def token_option(text: str) -> Decorator:

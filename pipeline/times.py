@@ -13,18 +13,18 @@ def seconds_to_us(seconds: float) -> int:
     return round(seconds * SECOND_US)
 
 
-def to_us(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MICROSECOND
+def to_us(moment: datetime, zone: tzinfo = UTC) -> int:
+    """A time without an offset is in `zone`."""
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - _EPOCH) // _MICROSECOND
 
 
 def to_datetime(instant_us: int) -> datetime:
     return _EPOCH + timedelta(microseconds=instant_us)
 
 
-def parse_time(text: str, zone: tzinfo = UTC) -> int:
-    """Read ISO 8601. A time without an offset is in `zone`. Raises ValueError."""
-    moment = datetime.fromisoformat(text)
-    return to_us(moment if moment.tzinfo else moment.replace(tzinfo=zone))
+def parse_time(text: str) -> int:
+    """Read ISO 8601. Raises ValueError."""
+    return to_us(datetime.fromisoformat(text))
 
 
 @lru_cache(maxsize=256)

@@ -14,13 +14,13 @@ import click
 import orjson
 
 from cinga.deployment import Deployment, reachable
-from cinga.options import with_deployment
+from cinga.options import span_options, with_deployment
 from cinga.tables import TABLES, ExportTable, Selection
 from pipeline.config.metering import normal_device_id
 from pipeline.config.versions import ConfigVersions
 from pipeline.errors import InputError, WorkError
 from pipeline.ports import Database, Transaction
-from pipeline.times import parse_time
+from pipeline.times import to_us
 from services.window.bounds import SIZES
 
 # A spreadsheet runs a cell that starts with one of these signs. Set to another separator, it also starts a cell at a
@@ -36,8 +36,7 @@ _LINE_WRITER = csv.writer(SimpleNamespace(write=str))  # `writerow` returns what
 @click.argument("name", metavar="TABLE", type=click.Choice(list(TABLES)))
 @click.option("--format", "form", type=click.Choice(["jsonl", "csv"]), default="jsonl", help="[jsonl]")
 @click.option("--device", metavar="ID", help="Only this device.")
-@click.option("--from", "start", metavar="TIME", help="From this time, included.")
-@click.option("--to", "end", metavar="TIME", help="Up to this time, excluded.")
+@span_options
 @click.option("--size", type=click.Choice(list(SIZES)), help="Only windows of this size.")
 @with_deployment
 def command(
@@ -45,8 +44,8 @@ def command(
     name: str,
     form: str,
     device: str | None,
-    start: str | None,
-    end: str | None,
+    start: datetime | None,
+    end: datetime | None,
     size: str | None,
 ) -> None:
     """Write a table to standard output: readings, windows, alarms, runs, event-log or rejects.
@@ -61,26 +60,23 @@ def command(
     with reachable():
         db = deployment.open_db()
     with closing(db):
-        from_us, to_us = _instant_us("--from", start, db, device_id), _instant_us("--to", end, db, device_id)
-        if from_us is not None and to_us is not None and from_us >= to_us:
+        start_us, end_us = _instant_us("--from", start, db, device_id), _instant_us("--to", end, db, device_id)
+        if start_us is not None and end_us is not None and start_us >= end_us:
             raise InputError("--from must be before --to, which is excluded")
-        selection = Selection(device_id, from_us, to_us, size)
+        selection = Selection(device_id, start_us, end_us, size)
         with db.read() as tx:
             _write((_csv if form == "csv" else _json_lines)(tx, TABLES[name], selection))
 
 
-def _instant_us(option: str, written: str | None, db: Database, device_id: str | None) -> int | None:
-    if written is None:
+def _instant_us(option: str, moment: datetime | None, db: Database, device_id: str | None) -> int | None:
+    if moment is None:
         return None
-    try:
-        if datetime.fromisoformat(written).tzinfo:
-            return parse_time(written)
-    except ValueError:
-        raise InputError(f"{option} {written} is not a time such as 2026-03-12T09:49:58Z") from None
+    if moment.tzinfo:
+        return to_us(moment)
     metering = ConfigVersions(db).newest()
     with db.read() as tx:
         devices = [device_id] if device_id else [each for (each,) in tx.query("SELECT device_id FROM window_devices")]
-    instants_us = {parse_time(written, metering.for_device(each).zone) for each in devices or [""]}
+    instants_us = {to_us(moment, metering.for_device(each).zone) for each in devices or [""]}
     if len(instants_us) > 1:
         raise InputError(f"the devices are in several time zones: give {option} an offset such as Z, or pass --device")
     return instants_us.pop()

@@ -2,12 +2,12 @@
 
 from array import array
 from contextlib import closing
-from datetime import tzinfo
+from datetime import datetime
 
 import click
 
 from cinga.deployment import Deployment
-from cinga.options import with_deployment
+from cinga.options import span_options, with_deployment
 from cinga.rerun import report_failures, run_again
 from cinga.settings import amend_settings, amended
 from pipeline.config.metering import normal_device_id
@@ -15,15 +15,14 @@ from pipeline.config.versions import ConfigVersions
 from pipeline.errors import InputError
 from pipeline.ledger.requeue import requeue
 from pipeline.ports import Database
-from pipeline.times import format_time, parse_time
+from pipeline.times import format_time, to_us
 
 
 @click.command("reprocess")
 @click.option("--device", required=True, metavar="ID", help="The device whose readings are recomputed.")
-@click.option("--from", "start", metavar="TIME", help="The first device time, included.")
-@click.option("--to", "end", metavar="TIME", help="The last device time, excluded.")
+@span_options
 @with_deployment
-def command(deployment: Deployment, device: str, start: str | None, end: str | None) -> None:
+def command(deployment: Deployment, device: str, start: datetime | None, end: datetime | None) -> None:
     """Run a device's stored packets again under --config, and return when that is done.
 
     The device gets the file's settings alone. What the file says of other devices, in [defaults] or in their tables,
@@ -32,7 +31,7 @@ def command(deployment: Deployment, device: str, start: str | None, end: str | N
     device_id = normal_device_id(device)
     with closing(deployment.open_db()) as db:
         zone = amended(deployment, ConfigVersions(db).newest(), [device_id]).for_device(device_id).zone
-        span = (_instant_us("--from", start, zone, 0), _instant_us("--to", end, zone, 2**62))
+        span = to_us(start, zone) if start else 0, to_us(end, zone) if end else 2**62
         _stored_streams(db, device_id, *span)  # a refusal leaves the settings as they were
         version = amend_settings(deployment, db, replaced=[device_id])
         stream_ids = _stored_streams(db, device_id, *span)  # with those that came before the settings changed
@@ -41,14 +40,7 @@ def command(deployment: Deployment, device: str, start: str | None, end: str | N
     report_failures(failures)
 
 
-def _instant_us(option: str, written: str | None, zone: tzinfo, default_us: int) -> int:
-    try:
-        return default_us if written is None else parse_time(written, zone)
-    except ValueError:
-        raise InputError(f"{option} {written} is not a time such as 2026-03-12T09:49:58Z") from None
-
-
-def _stored_streams(db: Database, device_id: str, from_us: int, to_us: int) -> "array[int]":
+def _stored_streams(db: Database, device_id: str, start_us: int, end_us: int) -> "array[int]":
     """In device-time order."""
     stream_ids, pruned_until_us = array("q"), None
     with db.read() as tx:
@@ -57,8 +49,8 @@ def _stored_streams(db: Database, device_id: str, from_us: int, to_us: int) -> "
             " WHERE f.device_id = ? AND f.device_time_us >= ? AND f.device_time_us < ?"
             " ORDER BY f.device_time_us, f.digest",
             device_id,
-            from_us,
-            to_us,
+            start_us,
+            end_us,
         ):
             if stream_id is None:
                 pruned_until_us = time_us

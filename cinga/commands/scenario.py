@@ -71,7 +71,7 @@ def run_scenarios(
     alone = len(scenarios) == 1
     if record and not alone:
         raise InputError("--record takes one scenario; each run also leaves its recording in its data folder")
-    _check_servers(servers, live, allow_outside_faults)
+    _check_live_options(servers, live, allow_outside_faults)
     results = []
     for scenario in scenarios:
         folder = data_dir if data_dir and alone else (data_dir or _DEFAULT_FOLDER) / scenario.name
@@ -97,14 +97,14 @@ def run_scenarios(
         raise SystemExit(1)
 
 
-def _check_servers(servers: dict[str, Any], live: bool, allowed: bool) -> None:
+def _check_live_options(servers: dict[str, Any], live: bool, allowed: bool) -> None:
     source_of = click.get_current_context().get_parameter_source
-    for name in (name for name, address in servers.items() if address):
-        if live and not allowed:
-            named = f"--{name} or CINGA_{name.upper()}"
-            raise InputError(f"{named} names an outside server, and a live scenario there needs --allow-outside-faults")
+    for name in ("config", *servers):
         if not live and source_of(name) is click.core.ParameterSource.COMMANDLINE:
             raise InputError(f"--{name} needs --live")
+        if live and servers.get(name) and not allowed:
+            named = f"--{name} or CINGA_{name.upper()}"
+            raise InputError(f"{named} names an outside server, and a live scenario there needs --allow-outside-faults")
 
 
 def _run_live(scenario: Scenario, deployment: Deployment) -> Result:

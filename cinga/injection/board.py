@@ -49,7 +49,7 @@ class Injection:
 
     @property
     def spent(self) -> bool:
-        return isinstance(self.fault, Aimed) and self.fault.count is not None and self.fired >= self.fault.count
+        return isinstance(self.fault, Aimed) and self.fault.is_spent(self.fired)
 
     @property
     def expired(self) -> bool:

@@ -52,7 +52,7 @@ class Conductor:
 
     def _conduct(self, injection: Injection, act: Act, elapsed_sec: float) -> None:
         if injection.id in self._begun:
-            if injection.healed or not act.covers(elapsed_sec) or type(act).end is Act.end:
+            if injection.healed or not act.covers(elapsed_sec) or act.is_instant:
                 self._end(injection.id, act)
         elif injection.healed:
             self._remove(injection.id)

@@ -43,7 +43,7 @@ class FaultyFleet(Fleet):
         device_id, times_us, struck_by = self.device_ids[device], [turn_us], 0
         sending = Sending(device, 0, turn_us, 0)
         for fault in faults:
-            if fault.device_id in (None, device_id) and self._traps.fire(fault, "fleet", device_id, None, ""):
+            if fault.aims_at(device_id) and self._traps.fire(fault, "fleet", device_id, None, ""):
                 injection = self._traps.injection_of(fault)
                 # A fault counts time from its own start.
                 struck_by, sending.resend_sec = injection.id, []

@@ -36,10 +36,7 @@ class Traps:
         self._offered[family] = [
             each
             for each in injections
-            if isinstance(each.fault, family)
-            and getattr(each.fault, "service", None) in (None, service)
-            and each.fault.covers(each.elapsed_sec(now_us))
-            and (each.runs or not each.spent)
+            if isinstance(each.fault, family) and each.fault.is_armed(service, each.elapsed_sec(now_us), each.fired)
         ]
         return [each.fault for each in self._offered[family] if isinstance(each.fault, family)]
 
@@ -58,7 +55,7 @@ class Traps:
                 return injection is not None and trace_id in injection.runs
             injection.fired += 1
             injection.held_until_us = now_us + seconds_to_us(getattr(fault, "delay_sec", 0))
-            if getattr(fault, "sticky", False):
+            if fault.sticky:
                 injection.runs.append(trace_id)
             if self._recorded:
                 at_us = SystemClock().now_us()

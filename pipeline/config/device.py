@@ -162,4 +162,4 @@ class DeviceSettings(Section):
         return first, later[::-1]
 
     def _start_us(self, change: Change) -> int:
-        return to_us(change.start if change.start.tzinfo else change.start.replace(tzinfo=self.zone))
+        return to_us(change.start, self.zone)

@@ -116,7 +116,7 @@ def _device_time_us(written: str, device_id: str, now_us: int, zone_of: ZoneOf) 
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise ValueError(f"device_time: {written[:40]!r} is not a time such as 2026-03-12T09:49:58Z") from None
-    time_us = to_us(moment if moment.tzinfo else moment.replace(tzinfo=zone_of(device_id)))
+    time_us = to_us(moment, moment.tzinfo or zone_of(device_id))
     if time_us < EARLIEST_US:
         raise ValueError(f"device_time: {text} is before 2001, so the device's clock was never set")
     if time_us > now_us + MAX_AHEAD_US:

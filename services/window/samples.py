@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from hashlib import blake2b
 from itertools import starmap
 from struct import Struct
 from typing import NamedTuple
 
 import orjson
 
+from pipeline.packet import digest_of
 from pipeline.ports import Row, Transaction
 from services.window.bounds import TEN_MINUTES_US, utc_start_us
 from services.window.counter import Point
@@ -33,7 +33,7 @@ class Layout(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def layout_of(names: tuple[str, ...]) -> Layout:
-    digest = int.from_bytes(blake2b(orjson.dumps(names), digest_size=8).digest(), signed=True)
+    digest = digest_of(orjson.dumps(names))
     return Layout(digest, names, Struct(f"<{len(names)}d"))
 
 

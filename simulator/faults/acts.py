@@ -21,8 +21,12 @@ else:
 
 class Act(Fault):
     @property
+    def is_instant(self) -> bool:
+        return type(self).end is Act.end
+
+    @property
     def hold_sec(self) -> float:
-        return 0 if type(self).end is Act.end else self.for_sec or 0
+        return 0 if self.is_instant else self.for_sec or 0
 
     def begin(self, world: World) -> None:
         raise NotImplementedError

@@ -83,6 +83,8 @@ class Fault(Section):
 class Aimed(Fault):
     """A fault that has many chances to fire, and takes those that it is aimed at."""
 
+    sticky: ClassVar[bool] = False  # once it has fired for a run, it always does, and spends no more of its count
+
     device: Device = None
     count: Times | None = None
     probability: Annotated[float, Field(gt=0, le=1, strict=True)] = 1
@@ -94,13 +96,20 @@ class Aimed(Fault):
     def aims_at(self, device_id: str) -> bool:
         return self.device is None or self.device_id == device_id
 
+    def is_spent(self, fired: int) -> bool:
+        return self.count is not None and fired >= self.count
+
+    def is_armed(self, service: str, elapsed_sec: float, fired: int) -> bool:
+        return self.covers(elapsed_sec) and (self.sticky or not self.is_spent(fired))
+
 
 class Trap(Aimed):
     """A fault that fires inside a service."""
 
-    sticky: ClassVar[bool] = False  # once it has fired for a run, it always does, and spends no more of its count
-
     service: ServiceName | None = Field(None, validation_alias=SERVICE_OR_STAGE)
+
+    def is_armed(self, service: str, elapsed_sec: float, fired: int) -> bool:
+        return self.service in (None, service) and super().is_armed(service, elapsed_sec, fired)
 
 
 class Firing(NamedTuple):

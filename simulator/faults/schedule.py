@@ -25,27 +25,27 @@ class Schedule:
         self._positions = {id(fault): position for position, fault in enumerate(faults)}
         self._dice = [dice_of(fault, seed) for fault in faults]
         self._struck: list[list[str | None]] = [[] for _ in faults]  # the trace id of each firing
-        self._aimed_at: dict[tuple[type, str], list[Any]] = {}
+        self._by_family: dict[type, list[Any]] = {}
 
     def armed(self, family: type[AimedT], service: str) -> Sequence[AimedT]:
-        traps = self._aimed_at.get((family, service))
+        traps = self._by_family.get(family)
         if traps is None:
-            traps = [trap for trap in self._traps if isinstance(trap, family) and trap.service in (None, service)]
-            self._aimed_at[family, service] = traps
+            traps = self._by_family[family] = [trap for trap in self._traps if isinstance(trap, family)]
         if not traps or self.healed:
             return ()
         elapsed_sec = (self._clock.now_us() - self._start_us) / SECOND_US
-        return [trap for trap in traps if trap.covers(elapsed_sec) and (trap.sticky or not self._is_spent(trap))]
+        return [trap for trap in traps if trap.is_armed(service, elapsed_sec, len(self._struck_by(trap)))]
 
     def fire(self, fault: Aimed, service: str, device_id: str | None, trace_id: str | None, detail: str) -> bool:
         position = self._positions[id(fault)]
-        if isinstance(fault, Trap) and fault.sticky and trace_id in self._struck[position]:
+        struck = self._struck[position]
+        if fault.sticky and trace_id in struck:
             return True
-        if self._is_spent(fault) or self._dice[position].random() >= fault.probability:
+        if fault.is_spent(len(struck)) or self._dice[position].random() >= fault.probability:
             return False
         self.firings.append(Firing(position, fault.kind, self._clock.now_us(), service, device_id, trace_id, detail))
-        self._struck[position].append(trace_id)
+        struck.append(trace_id)
         return True
 
-    def _is_spent(self, fault: Aimed) -> bool:
-        return fault.count is not None and len(self._struck[self._positions[id(fault)]]) >= fault.count
+    def _struck_by(self, fault: Aimed) -> list[str | None]:
+        return self._struck[self._positions[id(fault)]]

@@ -123,6 +123,11 @@ def test_a_mistake_is_one_line_with_its_key_and_the_choices(run_file, text, mess
     assert result.stderr.count("\n") == 1
 
 
+def test_a_configuration_that_virtual_time_would_ignore_is_refused(tmp_path):
+    result = cinga("scenario", "run", "happy-path", "--config", tmp_path / "cinga.toml")
+    assert (result.exit_code, "--config needs --live" in result.stderr) == (2, True)
+
+
 def test_an_unknown_name_lists_the_scenarios():
     result = cinga("scenario", "run", "hapy-path")
     assert (result.exit_code, "happy-path" in result.stderr) == (2, True)
