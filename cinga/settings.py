@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping
 import click
 
 from cinga.deployment import Deployment
-from pipeline.config.device import DeviceSettings
 from pipeline.config.metering import Metering, Written
 from pipeline.config.versions import ConfigVersions, register
 from pipeline.errors import InputError
@@ -47,24 +46,15 @@ def amended(deployment: Deployment, stored: Metering, replaced: Collection[str] 
     tables |= given.devices
     if "defaults" in given.model_fields_set:
         return Metering(given.defaults, tables, stored.simulated)
-    if stored.defaults:
-        tables |= {each: _shielded(each, given.devices.get(each, {}), stored) for each in replaced}
-    return Metering(stored.defaults, tables, stored.simulated)
-
-
-def _shielded(device_id: str, table: Written, stored: Metering) -> Written:
-    """The table, with the built-in value of each key that the stored `[defaults]` would otherwise give the device."""
-    own = {*table, *stored.simulated.get(device_id, {})}
-    shielded = {key: DeviceSettings.model_fields[key].default for key in stored.defaults if key not in own} | {**table}
-    wanted = Metering({}, {device_id: table}, stored.simulated).for_device(device_id)
-    found = Metering(stored.defaults, {device_id: shielded}, stored.simulated).for_device(device_id)
-    for key in stored.defaults:
-        if getattr(found, key) != getattr(wanted, key):  # a nested table, which can only be added to
-            raise InputError(
-                f"--config has no [defaults], and the stored one sets {key} for {device_id} too:"
-                " add the [defaults] that every device is to have"
-            )
-    return shielded
+    kept, alone = (Metering(defaults, tables, stored.simulated) for defaults in (stored.defaults, {}))
+    for device_id in replaced:
+        for key in stored.defaults:
+            if getattr(kept.for_device(device_id), key) != getattr(alone.for_device(device_id), key):
+                raise InputError(
+                    f"--config has no [defaults], and the stored one sets {key} for {device_id}:"
+                    f" give {key} in that device's table, or add the [defaults] that every device is to have"
+                )
+    return kept
 
 
 def _has_readings(db: Database) -> bool:

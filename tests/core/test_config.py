@@ -89,4 +89,4 @@ def test_stored_settings_survive_a_command_that_does_not_name_them(tmp_path):
     assert ratios_after(apply_settings, {"defaults": {}}) == [1, 9, 40]
     assert ratios_after(apply_settings, {"defaults": {"ct_ratio": 7}}) == [7, 9, 40]
     assert ratios_after(amend_settings, {"devices": {"B": {"ct_ratio": 3}}}) == [7, 3, 40]
-    assert ratios_after(amend_settings, {"devices": {"B": {"ct_ratio": 4}}}, ["A"]) == [1, 4, 40]
+    assert ratios_after(amend_settings, {"devices": {"A": {"ct_ratio": 4}}}, ["A"]) == [4, 3, 40]

@@ -73,13 +73,12 @@ def test_a_log_may_have_any_name(command):
     assert currents(command) == [1, 1]
 
 
-@pytest.mark.parametrize(("config", "ratio"), [("[devices.A]\nct_ratio = 10", 10), ("", 1)])
-def test_reprocessing_one_device_leaves_the_others_their_defaults(command, config, ratio):
+def test_reprocessing_one_device_leaves_the_others_their_defaults(command):
     replay(command, 0, config="[defaults]\nct_ratio = 20")
-    result = command("reprocess", "--device", "A", config=config)
+    result = command("reprocess", "--device", "A", config="[devices.A]\nct_ratio = 10")
     assert (result.exit_code, result.stderr) == (0, "")
     replay(command, 1)
-    assert currents(command) == [ratio, ratio, 20, 20]
+    assert currents(command) == [10, 10, 20, 20]
 
 
 def test_new_defaults_are_for_every_device_and_the_command_says_so(command):
@@ -90,12 +89,13 @@ def test_new_defaults_are_for_every_device_and_the_command_says_so(command):
     assert currents(command) == [10, 10, 20, 10]
 
 
-def test_a_stored_default_that_one_device_cannot_shed_is_named(command):
-    replay(command, 0, config="[defaults]\ngain = { IRMS_R = 2 }")
-    result = command("reprocess", "--device", "A", config="[devices.A]\nct_ratio = 10")
-    assert (result.exit_code, "the stored one sets gain for A too" in result.stderr) == (2, True)
-    replay(command, 1)
-    assert currents(command) == [2, 2, 2, 2]
+@pytest.mark.parametrize(("key", "value"), [("gain", "{ IRMS_R = 2 }"), ("ct_ratio", "2")])
+def test_a_stored_default_that_the_file_may_or_may_not_mean_is_named(command, key, value):
+    replay(command, 0, config=f"[defaults]\n{key} = {value}")
+    result = command("reprocess", "--device", "A", config="[devices.A]\nvt_ratio = 10")
+    assert (result.exit_code, f"the stored one sets {key} for A:" in result.stderr) == (2, True)
+    replay(command, 1, config="[defaults]\nct_ratio = 40")
+    assert currents(command) == [2, 40, 2, 40]
 
 
 def test_a_scenarios_recording_overwrites_neither_the_scenario_nor_itself(command, tmp_path):
