@@ -105,10 +105,12 @@ class Lifecycle:
         self.silence_due_us += duration_us
         self.stale_due_us += duration_us
 
-    def check_silence(self, now_us: int) -> None:
-        if self.retry is None and now_us >= self.silence_due_us:
+    def check_silence(self, now_us: int) -> bool:
+        """True if the stage is now to be asked again."""
+        if silent := self.retry is None and now_us >= self.silence_due_us:
             self.repeats += 1
             self.retry = Retry(now_us, 0, f"no answer from {self.awaited.name}")
+        return silent
 
     def replace(self, successor: int) -> None:
         self.ending = Ending("replaced", self.awaited.name, self.retry_count, successor=successor)

@@ -11,6 +11,7 @@ from observer.endings import Endings
 from observer.lifecycle import Lifecycle
 from observer.pace import Pace
 from observer.retries import Retries
+from observer.retry_queue import RetryQueue
 from pipeline.config.file import Config
 from pipeline.contracts.events import Event
 from pipeline.contracts.stages import ACCEPTED, DUPLICATE, STAGE_NAMES
@@ -48,7 +49,7 @@ class Observer:
         # What is owed
         self._to_save: dict[Run, Lifecycle] = {}
         self._to_end: dict[Run, Lifecycle] = {}
-        self._to_retry: dict[Run, Lifecycle] = {}
+        self._to_retry = RetryQueue()
         self._to_publish: list[Message] = []
 
     def step(self, wait_sec: float) -> bool:
@@ -70,9 +71,9 @@ class Observer:
     def due_us(self) -> int:
         if self._to_end or self._to_save:
             return 0
-        retries_us = (each.retry.due_us for each in self._to_retry.values() if each.retry)
+        retry_us = self._to_retry.next_us()
         tick_us = self._ticked_us + self._tick_us if self._lifecycles else self._sweep_due_us
-        return min(self._sweep_due_us, tick_us, *retries_us)
+        return min(self._sweep_due_us, tick_us, tick_us if retry_us is None else retry_us)
 
     def close(self) -> None:
         with suppress(Outage):
@@ -82,7 +83,7 @@ class Observer:
     def _start_over(self) -> None:
         """Another observer may have had these devices meanwhile, so the ledger knows better than memory does."""
         self._assignment, self._assigned_us = self._inbox.consumer.assignment(), self._ports.clock.now_us()
-        self._lifecycles, self._to_save, self._to_end, self._to_retry = {}, {}, {}, {}
+        self._lifecycles, self._to_save, self._to_end, self._to_retry = {}, {}, {}, RetryQueue()
         self._sweep_due_us = 0
 
     def _adopt(self, holder: Holder, now_us: int, first_wait_us: int = 0) -> None:
@@ -96,10 +97,11 @@ class Observer:
         if lifecycle.ending:
             self._to_end[lifecycle.run] = lifecycle
         elif lifecycle.retry:
-            self._to_retry[lifecycle.run] = self._to_save[lifecycle.run] = lifecycle
+            self._to_save[lifecycle.run] = lifecycle
+            self._to_retry.add(lifecycle, lifecycle.retry.due_us)
 
     def _drop(self, run: Run) -> None:
-        for runs in (self._lifecycles, self._to_save, self._to_end, self._to_retry):
+        for runs in (self._lifecycles, self._to_save, self._to_end):
             runs.pop(run, None)
 
     def _hear(self, events: list[Event], now_us: int) -> None:
@@ -145,16 +147,15 @@ class Observer:
             for run in list(self._to_end):
                 self._drop(run)
         self._endings.publish()
-        if self._to_retry:
-            worked |= self._send_due_retries()
+        worked |= self._send_due_retries()
         self._inbox.finish(self._to_publish)
         self._to_publish = []
         return worked
 
     def _send_due_retries(self) -> bool:
-        now_us = self._ports.clock.now_us()
-        self._to_retry = {run: each for run, each in self._to_retry.items() if each.retry}
-        due = [each for each in self._to_retry.values() if each.retry and each.retry.due_us <= now_us]
+        if self._to_retry.next_us() is None:
+            return False
+        due = self._to_retry.due(self._ports.clock.now_us(), lambda each: self._lifecycles.get(each.run) is each)
         if due:
             for run in self._retries.send(due):
                 self._drop(run)
@@ -192,15 +193,14 @@ class Observer:
         for lifecycle in lasting:
             if {"observer", lifecycle.awaited.name} <= keeping_up:
                 lifecycle.pause(max(elapsed_us - 2 * self._tick_us, 0))  # the observer itself was held up
-                lifecycle.check_silence(now_us)
+                if lifecycle.check_silence(now_us):
+                    self._note_debts(lifecycle)
                 if now_us >= lifecycle.stale_due_us and not lifecycle.ending:
                     stale.append(lifecycle)
             else:
                 lifecycle.pause(elapsed_us)
             if lifecycle.unsaved and len(self._to_save) < _MAX_SAVES_PER_TICK:
                 self._to_save[lifecycle.run] = lifecycle  # so that `cinga trace` shows how far it has come
-            if lifecycle.retry and lifecycle.run not in self._to_retry:
-                self._note_debts(lifecycle)
         if stale:
             self._replace(stale)
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from observer.lifecycle import Lifecycle
 from pipeline.config.metering import Metering
 from pipeline.config.versions import register
 from pipeline.contracts.stages import STAGE_NAMES
@@ -19,6 +20,11 @@ def second_of(event):
 
 def currents(bench):
     return [json.loads(data)["IRMS_R"] for (data,) in bench.rows("SELECT data FROM measurements_current")]
+
+
+def failing_but_for_good():
+    window = load_stage("window")
+    return replace(window, apply=lambda reading: window.apply(reading) if reading.device_id == "GOOD" else 1 / 0)
 
 
 def swallow(bench, topics, stream_id=1):
@@ -86,14 +92,27 @@ def test_silence_is_asked_again_at_growing_intervals_with_the_same_count():
 
 
 def test_more_failing_devices_than_the_cap_on_admission_hold_up_no_other():
-    window = load_stage("window")
-    broken = replace(window, apply=lambda reading: window.apply(reading) if reading.device_id == "GOOD" else 1 / 0)
-    bench = Bench(broken, ingest={"max_in_progress": 10})
+    bench = Bench(failing_but_for_good(), ingest={"max_in_progress": 10})
     bench.send(*(packet(f"BAD{number}") for number in range(25)), packet("GOOD"))
     bench.wait(5)  # two sweeps of ingest, where the first ten would hold their places for 65 s
     assert bench.rows("SELECT device_id, terminal_status FROM runs") == [("GOOD", "completed")]
     assert bench.drain().permanent_failed == 25
     assert bench.rows("SELECT * FROM setbacks") == []
+
+
+def test_runs_that_wait_for_a_retry_cost_the_others_nothing(monkeypatch):
+    bench, looked_at, slot = Bench(failing_but_for_good()), set(), Lifecycle.retry
+    bench.send(*(packet(f"BAD{number}") for number in range(20)))
+    bench.work()
+
+    def look(lifecycle):
+        looked_at.add(lifecycle.run.device_id)
+        return slot.__get__(lifecycle)
+
+    monkeypatch.setattr(Lifecycle, "retry", property(look, slot.__set__))
+    bench.send(packet("GOOD"))
+    bench.work()
+    assert (bench.tally().completed, looked_at) == (1, {"GOOD"})
 
 
 def test_a_run_that_gets_no_answer_gives_up_its_place_when_it_is_asked_again():
