@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import click
-import orjson
+import msgspec
 
 from cinga.deployment import Deployment, reachable
 from cinga.options import FILE, Seconds, with_deployment
 from cinga.runtime.signals import stop_on_signals
+from pipeline.contracts.codec import UNREADABLE
 from pipeline.contracts.recording_check import RecordingCheck
 from pipeline.contracts.stages import TOPICS
 from pipeline.contracts.validation import check_buffer, check_event
@@ -61,7 +62,7 @@ def command(
 
 
 def _problems(value: Any, recording: RecordingCheck) -> list[str]:
-    if isinstance(value, orjson.JSONDecodeError):
+    if isinstance(value, UNREADABLE):
         return [f"not JSON: {value}"]
     if not isinstance(value, dict):
         return ["not a JSON object"]
@@ -78,8 +79,8 @@ def _files_under(path: Path) -> list[Path]:
 
 def _decode(text: bytes) -> Any:
     try:
-        return orjson.loads(text.removeprefix(b"\xef\xbb\xbf"))
-    except orjson.JSONDecodeError as error:
+        return msgspec.json.decode(text.removeprefix(b"\xef\xbb\xbf"))
+    except UNREADABLE as error:
         return error
 
 
@@ -125,7 +126,7 @@ def _schema_check(path: Path) -> Callable[[Any], list[str]]:
     from jsonschema import Draft202012Validator, SchemaError
 
     try:
-        schema = orjson.loads(path.read_bytes())
+        schema = msgspec.json.decode(path.read_bytes())
         Draft202012Validator.check_schema(schema)
     except (OSError, ValueError, SchemaError) as error:
         raise InputError(f"{path}: {str(error).splitlines()[0]}") from None

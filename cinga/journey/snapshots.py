@@ -1,11 +1,11 @@
 """The buffer after each stage. Only the last one is stored: the earlier ones follow from the ownership matrix."""
 
+import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-import orjson
 
 from pipeline.catalogue import UNLISTED, VARIABLES
 from pipeline.contracts.stages import OWNERSHIP, POSITION, STEPS, Access
@@ -82,21 +82,15 @@ def _contents(last: dict[str, Any], raw_measurements: Mapping[str, float], posit
     return contents
 
 
-def _flattened(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _flattened(values: Mapping[str, Any], levels: int = 4) -> Iterator[tuple[str, Any]]:
+    """Someone's own stage may write anything under `buffers.window`. What is no plain value is shown as text."""
     for name, value in values.items():
-        if isinstance(value, Mapping):
-            yield from ((f"{name}.{inner}", leaf) for inner, leaf in _flattened(value))
+        if isinstance(value, dict) and levels:
+            yield from ((f"{name}.{inner}", leaf) for inner, leaf in _flattened(value, levels - 1))
+        elif isinstance(value, dict | list) or (isinstance(value, int) and abs(value) >= 2**63):
+            yield name, reprlib.repr(value)
         else:
-            yield name, _showable(value)
-
-
-def _showable(value: Any) -> Any:
-    """Someone's own stage may write what orjson refuses, such as an integer past 64 bits."""
-    try:
-        orjson.dumps(value)
-    except TypeError:
-        return str(value)
-    return value
+            yield name, value
 
 
 def _last_writer(path: str, position: int) -> str:

@@ -8,7 +8,7 @@ from msgspec import UNSET, UnsetType, convert
 from msgspec.json import Decoder
 
 from pipeline.contracts import stages
-from pipeline.contracts.fields import Closed, Code, Count, Milliseconds, Name, Number, Open, SchemaVersion, Time
+from pipeline.contracts.fields import Closed, Count, Milliseconds, Name, Number, Open, SchemaVersion, Time
 
 if TYPE_CHECKING:
     TargetStage = str
@@ -30,7 +30,7 @@ class Context(Closed):
 
 
 class Error(Closed):
-    error_code: Code
+    error_code: Name
     error_message: str
     retryable: bool
 

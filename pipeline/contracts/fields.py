@@ -19,10 +19,14 @@ _DATE = r"[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
 _CLOCK = r"([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?"
 _OFFSET = r"(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])"
 
-# The pattern is for JSON Schema validators, which mostly ignore `format`.
-Time = Annotated[datetime, Meta(tz=True, extra_json_schema={"pattern": f"^{_DATE}T{_CLOCK}{_OFFSET}$"})]
-Name = Annotated[str, Meta(min_length=1, max_length=128)]
-Code = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=128)]  # a name that is stored and shown
+
+def _spelled(pattern: str) -> Meta:
+    """For the JSON Schemas and `cinga validate`. A service has no need of it, and it would triple an event's cost."""
+    return Meta(extra_json_schema={"pattern": f"^{pattern}$"})
+
+
+Time = Annotated[datetime, Meta(tz=True), _spelled(f"{_DATE}T{_CLOCK}{_OFFSET}")]
+Name = Annotated[str, Meta(min_length=1, max_length=128), _spelled(r"[^\x00-\x1f\x7f]+")]
 Count = Annotated[int, Meta(ge=0, le=_INT64_MAX)]
 SchemaVersion = Literal[1]
 Number = Annotated[int, Meta(ge=-_INT64_MAX, le=_INT64_MAX)] | float  # an integer, such as STATUS, stays one

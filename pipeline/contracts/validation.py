@@ -1,7 +1,12 @@
 """Checks one buffer, event or message against the contracts. Each problem is a line that starts with its field."""
 
+import re
 from collections.abc import Iterator
+from functools import cache
+from reprlib import repr as shown
 from typing import Any
+
+from msgspec import inspect
 
 from pipeline.contracts.buffer import RETIRED_NAMES, RETIRED_ROOT_NAMES, DeviceBuffer, blocks_at
 from pipeline.contracts.codec import mistakes
@@ -17,10 +22,11 @@ from pipeline.contracts.stages import (
 )
 
 _ALL_BLOCKS = blocks_at(len(STEPS))
+_type_info: Any = cache(inspect.type_info)
 
 
 def check_buffer(value: Any) -> list[str]:
-    if problems := list(mistakes(value, DeviceBuffer)):
+    if problems := _model_problems(value, DeviceBuffer):
         return list(_retired_names(value, "")) or problems
     # In a buffer that fits the model, only the payloads can hold other names than its own.
     payloads = value["buffers"]
@@ -32,8 +38,8 @@ def check_buffer(value: Any) -> list[str]:
 def check_event(value: Any) -> list[str]:
     name = value.get("event") if isinstance(value, dict) else None
     if not isinstance(name, str) or name not in EVENT_PARTS:
-        return [f"event: {name!r} is none of {', '.join(EVENT_PARTS)}"]
-    return list(mistakes(value, event_model(name)))
+        return [f"event: {shown(name)} is none of {', '.join(EVENT_PARTS)}"]
+    return _model_problems(value, event_model(name))
 
 
 def check_message(line: dict[str, Any]) -> list[str]:
@@ -42,7 +48,7 @@ def check_message(line: dict[str, Any]) -> list[str]:
     if topic == DEAD_LETTER_TOPIC:
         return []
     if not isinstance(topic, str) or topic not in TOPIC_EVENTS:
-        return [f"topic: {topic!r} is not one of the pipeline's"]
+        return [f"topic: {shown(topic)} is not one of the pipeline's"]
     if not isinstance(event, dict):
         return ["value: not a JSON object"]
     if problems := check_event(event):
@@ -50,7 +56,7 @@ def check_message(line: dict[str, Any]) -> list[str]:
     if event["event"] != TOPIC_EVENTS[topic]:
         return [f"event: {topic} carries {TOPIC_EVENTS[topic]}, not {event['event']}"]
     if line.get("key") != event["context"]["device_id"]:
-        problems.append(f"key: {line.get('key')!r} is not the device id")
+        problems.append(f"key: {shown(line.get('key'))} is not the device id")
     if event["event"] == RETRY_REQUESTED:
         problems += _routing_problems(topic, line.get("headers"), event)
     return problems
@@ -63,7 +69,23 @@ def _routing_problems(topic: str, headers: Any, event: dict[str, Any]) -> Iterat
     for name, expected in retry_headers(event["meta"]["trace_id"], event["context"]["stream_id"], event["data"]):
         found = headers.get(name) if isinstance(headers, dict) else None
         if str(found) != expected:
-            yield f"headers.{name}: must be {expected!r}, not {found!r}"
+            yield f"headers.{name}: must be {expected!r}, not {shown(found)}"
+
+
+def _model_problems(value: Any, model: Any) -> list[str]:
+    return list(mistakes(value, model)) or list(_misspellings(value, _type_info(model), ""))
+
+
+def _misspellings(value: Any, struct: inspect.StructType, path: str) -> Iterator[str]:
+    """Text that fits the model, and not the JSON Schema's pattern."""
+    for field in struct.fields:
+        kind, inner = field.type, value.get(field.name)
+        if isinstance(kind, inspect.StructType) and inner:
+            yield from _misspellings(inner, kind, f"{path}{field.name}.")
+        elif isinstance(kind, inspect.Metadata) and kind.extra_json_schema:
+            pattern = kind.extra_json_schema["pattern"]
+            if not re.fullmatch(pattern, inner):
+                yield f"{path}{field.name}: must match {pattern}"
 
 
 def _retired_names(value: Any, path: str) -> Iterator[str]:

@@ -32,7 +32,7 @@ def _open_ledger(tx: Transaction, now_us: int) -> None:
 
 
 def _add_setbacks(tx: SchemaTransaction, now_us: int) -> None:
-    """From this version on, `window_devices.open_windows` may also end with a stretch of checkpoints."""
+    """Version 2 has this table, and lets `window_devices.open_windows` end with a stretch of checkpoints."""
     if not tx.has_table(SETBACKS.name):
         tx.create(SETBACKS)
 

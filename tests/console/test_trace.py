@@ -112,7 +112,8 @@ def test_events_are_told_in_the_order_in_which_they_happened():
 def test_whatever_someones_own_service_may_send_can_be_shown():
     assert moments_of([(EVENTS[0], "2026-03-12T09:00:00Z", 1, {"retry_count": "one"}, None)])[0].text == ""
     buffer = json.loads((Path(__file__).parents[2] / "fixtures" / "buffers" / "6-window.json").read_text())
-    buffer["buffers"]["window"]["samples"] = 10**30
+    deep = {"objects": json.loads('{"a":' * 800 + "1" + "}" * 800), "arrays": json.loads("[" * 250 + "]" * 250)}
+    buffer["buffers"]["window"] |= {"samples": 10**30, **deep}
     assert f'"{10**30}"'.encode() in orjson.dumps(snapshots_of(Slot(None, json.dumps(buffer).encode()), {}))
 
 

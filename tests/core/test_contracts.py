@@ -94,6 +94,8 @@ def test_the_ownership_table_is_the_contracts_matrix():
         ("state_version", 4),
         ("schema_version", 2),
         ("device_time", "2026-03-12 09:49"),
+        ("stream.stream_time", "2026-03-12 09:49:58z"),
+        ("device_id", "A\0"),
     ],
 )
 def test_a_bad_buffer_is_refused_by_field(path, value):
@@ -123,6 +125,8 @@ def test_a_date_that_does_not_exist_is_refused():
         ("observer.retry.requested.v1", "data.target_stage", "raw-writer"),
         ("ingest.accepted.v1", "context.stream_id", "7"),
         ("ingest.accepted.v1", "meta.trace_id", ...),
+        ("ingest.accepted.v1", "meta.produced_at", "2026-03-12T10:00:00+0100"),
+        ("synth.failed.v1", "error.error_code", "X\n"),
     ],
 )
 def test_a_bad_event_is_refused_by_field(name, path, value):
@@ -156,6 +160,21 @@ def test_a_recording_is_checked_for_routing_ownership_and_order(where, path, val
     check = RecordingCheck()
     spoiled = [changed(line, path, value) if where.items() <= line.items() else line for line in lines]
     assert next(problem for line in spoiled for problem in check.feed(line)).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (json.dumps(changed(fixture("buffers/2-stream.json"), "buffers.measurements.RSSI", 10**30)), "RSSI:"),
+        ('{"event":' + "[" * 900 + "]" * 900 + "}", "event:"),
+        ('{"event":' + "[" * 100_000, "not JSON"),
+    ],
+    ids=["past 64 bits", "deep", "too deep"],
+)
+def test_validate_refuses_what_the_services_cannot_read(tmp_path, text, cause):
+    (tmp_path / "bad.json").write_text(text)
+    result = CliRunner().invoke(cli, ["validate", str(tmp_path / "bad.json")])
+    assert (result.exit_code, cause in result.stdout) == (1, True)
 
 
 def test_validate_names_the_file_and_the_field(tmp_path):
