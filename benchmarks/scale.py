@@ -93,6 +93,7 @@ def command(devices: int, readings: int, seconds: int) -> Figures:
     # History is counted at the middle of the timed readings.
     longer = _FACTOR * (devices + readings // 2) - readings // 2
     with real_servers() as arena:
+        _grow(arena, devices, [devices], readings)  # cold servers would slow the base, and so hide any growth
         base, history = _grow(arena, devices, [devices, longer], readings)
         [fleet] = _grow(arena, _FACTOR * devices, [_FACTOR * devices], readings)
         overload = _overload(arena, devices, max(base["readings_per_sec"], history["readings_per_sec"]), seconds)

@@ -29,7 +29,7 @@ from pipeline.times import SystemClock
 
 PEERS = ("quix_tuned", "quix_idiomatic", "floor")
 _SLOW = "quix_idiomatic"
-_COMMIT_INTERVALS_SEC = (0.1, 0.2)  # the best of a sweep from 0.01 to 0.3 s
+_COMMIT_INTERVALS_SEC = (0.05, 0.07, 0.1)  # the best of a sweep from 0.015 to 0.2 s
 
 Lap = Sequence[Packet | Reject]
 
