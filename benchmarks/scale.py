@@ -7,7 +7,7 @@ import click
 
 from benchmarks.arena import Arena, real_servers
 from benchmarks.driver import PACKETS_PER_REQUEST, Driver, cinga_run, configure, post_all, tally_of
-from benchmarks.report import BenchmarkError, Figures, listing, progress, say, size_option
+from benchmarks.report import BenchmarkError, Figures, listing, medians, progress, say, size_option
 from benchmarks.usage import memory_mb
 from benchmarks.workload import Workload
 from pipeline.contracts.stages import ESCALATED, SERVICE_NAMES, STEPS, topic_of
@@ -33,7 +33,8 @@ def _after(driver: Driver, workload: Workload, stored: int, timed: int) -> Figur
     while missing := stored - tally_of(driver.db).accepted:
         driver.flood(workload, min(missing, timed))  # one long backlog would show as memory that grows with history
     figures = driver.flood(workload, timed).per_reading(timed)
-    return figures | {"memory_mb": memory_mb({name: driver.processes[name] for name in SERVICE_NAMES})}
+    memory = memory_mb({name: driver.processes[name] for name in SERVICE_NAMES})
+    return figures | {f"{name}_mb": mb for name, mb in memory.items()}
 
 
 def _grow(arena: Arena, devices: int, histories: list[int], timed: int) -> list[Figures]:
@@ -77,31 +78,32 @@ def _overload(arena: Arena, devices: int, capacity_per_sec: float, seconds: int)
     }
 
 
-def _growth(larger: Figures, smaller: Figures) -> dict[str, float]:
-    return {
-        "time": round(smaller["readings_per_sec"] / larger["readings_per_sec"], 2),
-        "cpu": round(larger["cpu_us"] / smaller["cpu_us"], 2),
-    }
+def _round(arena: Arena, devices: int, timed: int) -> dict[str, Figures]:
+    """The base is timed between the other two, on warm servers, since a machine's speed drifts within minutes."""
+    longer = _FACTOR * (devices + timed // 2) - timed // 2  # history is counted at the middle of the timed readings
+    [fleet] = _grow(arena, _FACTOR * devices, [_FACTOR * devices], timed)
+    base, history = _grow(arena, devices, [devices, longer], timed)
+    sizes = {"base": base, "ten_times_history": history, "ten_times_devices": fleet}
+    for name, figures in sizes.items():
+        figures["time_percent"] = round(100 * base["readings_per_sec"] / figures["readings_per_sec"])
+        figures["cpu_percent"] = round(100 * figures["cpu_us"] / base["cpu_us"])
+        progress(f"{name}: {listing(figures)}")
+    return sizes
 
 
 @click.command("scale")
 @size_option("--devices", 10_000, "In the smaller fleet. The smaller history has one reading of each.")
 @size_option("--readings", 30_000, "Timed at each size.")
+@size_option("--rounds", 3, "Of every size.")
 @size_option("--seconds", 8, "Of overload.")
-def command(devices: int, readings: int, seconds: int) -> Figures:
+def command(devices: int, readings: int, rounds: int, seconds: int) -> Figures:
     """Time per reading and memory against devices and history, and overload, on real servers."""
-    # History is counted at the middle of the timed readings.
-    longer = _FACTOR * (devices + readings // 2) - readings // 2
     with real_servers() as arena:
-        _grow(arena, devices, [devices], readings)  # cold servers would slow the base, and so hide any growth
-        base, history = _grow(arena, devices, [devices, longer], readings)
-        [fleet] = _grow(arena, _FACTOR * devices, [_FACTOR * devices], readings)
-        overload = _overload(arena, devices, max(base["readings_per_sec"], history["readings_per_sec"]), seconds)
-    sizes = {"base": base, "ten_times_history": history, "ten_times_devices": fleet}
-    say(f"scale: from {devices:,} devices and {devices + readings // 2:,} stored readings")
+        results = [_round(arena, devices, readings) for _ in range(rounds)]
+        sizes = {name: medians(each[name] for each in results) for name in results[0]}
+        overload = _overload(arena, devices, max(each["readings_per_sec"] for each in sizes.values()), seconds)
+    say(f"scale: from {devices:,} devices and {devices + readings // 2:,} stored readings, medians of {rounds} rounds")
     for name, figures in sizes.items():
-        figures["growth"] = _growth(figures, base)
-        say(f"  {name}: {figures['readings_per_sec']:,} readings/s; times the base: {listing(figures['growth'])}")
-        say(f"    MB: {listing(figures['memory_mb'])}")
+        say(f"  {name}: {listing(figures)}")
     say(f"  overload: {listing(overload)}")
     return {"scale": sizes | {"overload": overload}}
