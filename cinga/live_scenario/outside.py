@@ -6,12 +6,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from confluent_kafka import ConsumerGroupState, KafkaException
-from confluent_kafka.admin import AdminClient
-
 from cinga.deployment import Deployment, reachable
 from cinga.waiting import poll
-from pipeline.bus.kafka_clients import TIMEOUT_SEC, KafkaClients
+from pipeline.bus.kafka_admin import KafkaAdmin
+from pipeline.bus.kafka_clients import KafkaClients
 from pipeline.contracts.stages import SERVICE_NAMES, TOPICS, group_of
 from pipeline.errors import InputError, Outage
 from pipeline.ports import Transaction
@@ -46,24 +44,15 @@ def copy_into_folder(tx: Transaction, deployment: Deployment) -> None:
 
 
 def _require_unused_kafka(servers: str, options: Mapping[str, Any]) -> None:
-    clients = KafkaClients(servers, options)
-    admin = clients.make(AdminClient, {}, {})
+    admin = KafkaAdmin(KafkaClients(servers, options))
 
     def has_no_members() -> bool:
-        groups = admin.list_consumer_groups(request_timeout=TIMEOUT_SEC).result()
-        if groups.errors:  # as while a broker that has just started loads them
-            raise clients.outage(groups.errors[0])
-        return all(group.state == ConsumerGroupState.EMPTY for group in groups.valid if group.group_id in _GROUPS)
+        return admin.groups_in_use().isdisjoint(_GROUPS)
 
-    try:
-        cluster = admin.list_topics(timeout=TIMEOUT_SEC)
-        if str(cluster.cluster_id).startswith("mockCluster"):  # a built-in broker cannot tell who reads a topic
-            is_unused = cluster.topics.keys().isdisjoint(TOPICS)
-        else:
-            is_unused = poll(has_no_members, _SESSION_END_SEC, every_sec=0.5) or has_no_members()
-    except KafkaException as error:
-        admin.poll(0)  # brings the connection's own errors
-        raise clients.outage(error) from None
+    if admin.is_embedded():  # it cannot tell who reads a topic
+        is_unused = admin.topics().isdisjoint(TOPICS)
+    else:
+        is_unused = poll(has_no_members, _SESSION_END_SEC, every_sec=0.5) or has_no_members()
     if not is_unused:
         raise InputError("another pipeline uses the Kafka of --kafka, and a scenario would take its messages: stop it")
 

@@ -1,4 +1,4 @@
-"""What is asked of the broker outside the flow of messages: topics and offsets."""
+"""What is asked of the broker outside the flow of messages: topics, groups and offsets."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,7 +6,15 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from confluent_kafka import OFFSET_END, ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition, admin
+from confluent_kafka import (
+    OFFSET_END,
+    ConsumerGroupState,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    TopicPartition,
+    admin,
+)
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
@@ -105,6 +113,17 @@ class KafkaAdmin:
         with self._asking():
             for answer in self._client.delete_records(ends, request_timeout=_CREATE_SEC).values():
                 answer.result()
+
+    def topics(self) -> set[str]:
+        with self._asking():
+            return set(self._client.list_topics(timeout=TIMEOUT_SEC).topics)
+
+    def groups_in_use(self) -> set[str]:
+        with self._asking():
+            groups = self._client.list_consumer_groups(request_timeout=TIMEOUT_SEC).result()
+        if groups.errors:  # as while a broker that has just started loads them
+            raise self._clients.outage(groups.errors[0])
+        return {group.group_id for group in groups.valid if group.state != ConsumerGroupState.EMPTY}
 
     def broker_ports(self) -> list[int]:
         with self._asking():
