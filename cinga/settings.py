@@ -27,6 +27,7 @@ def amend_settings(deployment: Deployment, db: Database, replaced: Collection[st
     """For commands that work on some readings. Returns the settings' version."""
     stored = ConfigVersions(db).newest()
     version = _store(db, amended(deployment, stored, replaced))
+    # Both as read back from SQL, where a time of the file has become text.
     before, after = stored.defaults, ConfigVersions(db).get(version).defaults
     changed = sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
     if changed and _has_readings(db):

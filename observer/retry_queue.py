@@ -16,8 +16,11 @@ class RetryQueue:
     def add(self, lifecycle: Lifecycle, due_us: int) -> None:
         heappush(self._heap, (due_us, next(self._numbers), lifecycle))
 
-    def next_us(self) -> int | None:
-        return 0 if self._due else self._heap[0][0] if self._heap else None
+    def next_us(self, latest_us: int) -> int:
+        """When the next retry is due, or `latest_us` if that is sooner."""
+        if self._due:
+            return 0
+        return min(self._heap[0][0], latest_us) if self._heap else latest_us
 
     def due(self, now_us: int, is_open: Callable[[Lifecycle], bool]) -> list[Lifecycle]:
         """A run stays here until its retry has gone out, or has become needless."""

@@ -71,9 +71,8 @@ class Observer:
     def due_us(self) -> int:
         if self._to_end or self._to_save:
             return 0
-        retry_us = self._to_retry.next_us()
         tick_us = self._ticked_us + self._tick_us if self._lifecycles else self._sweep_due_us
-        return min(self._sweep_due_us, tick_us, tick_us if retry_us is None else retry_us)
+        return self._to_retry.next_us(min(self._sweep_due_us, tick_us))
 
     def close(self) -> None:
         with suppress(Outage):
@@ -153,8 +152,6 @@ class Observer:
         return worked
 
     def _send_due_retries(self) -> bool:
-        if self._to_retry.next_us() is None:
-            return False
         due = self._to_retry.due(self._ports.clock.now_us(), lambda each: self._lifecycles.get(each.run) is each)
         if due:
             for run in self._retries.send(due):

@@ -11,7 +11,7 @@ from msgspec.json import Decoder
 
 from pipeline.contracts.buffer import DeviceBuffer, Payloads
 from pipeline.contracts.codec import UNREADABLE, encode, fields_of, first_mistake, when_present
-from pipeline.contracts.stages import POSITION, STEPS, owned_by
+from pipeline.contracts.stages import POSITION, STATE_VERSION, STEPS, owned_by
 from pipeline.errors import StageError
 from pipeline.stage import Outcome
 from pipeline.times import format_stamp
@@ -37,7 +37,6 @@ def _place(path: str) -> tuple[bool, str, Decoder[Any]]:
 class Guard:
     def __init__(self, stage: str) -> None:
         self._step = STEPS[POSITION[stage]]
-        self._leaves_version = POSITION[stage] + 1
         self._tables = frozenset(self._step.tables)
         self._places = {path: _place(path) for path in owned_by(stage) - _MOVED_BY_THE_GUARD}
 
@@ -67,7 +66,8 @@ class Guard:
             if is_payload and isinstance(parts.buffers, Raw):
                 parts.buffers = _split_payloads(parts.buffers)
             setattr(parts.buffers if is_payload else parts, name, Raw(text))
-        parts.current_stage, parts.state_version = step.leaves, self._leaves_version
+        assert step.leaves, "a stage that leaves the buffer as it is owns no part of it"
+        parts.current_stage, parts.state_version = step.leaves, STATE_VERSION[step.leaves]
         return encode(parts)
 
     def _refusal(self, what: str) -> StageError:
